@@ -1,0 +1,58 @@
+# make          builds build/nmt-bpf
+# make demo     tracks a small leaking program; with KERNEL=6.12, in a guest
+# make test     linters, unit tests, and end-to-end tests in guests
+# make bench    speed and memory
+VERSION := 0.1.0
+
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH=$$PATH:/usr/sbin command -v bpftool || echo bpftool)
+CFLAGS ?= -O2 -g -flto=auto
+WARNINGS := -Wall -Wextra -Werror
+INCLUDES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinclude -Iuser -isystem build
+BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux \
+	-idirafter /usr/include/x86_64-linux-gnu -Wno-unused-parameter
+LDLIBS := -lbpf -ldw -lelf -lz -liberty -ljson-c -lZydis -lm -pthread
+
+SOURCES := $(wildcard user/*.c user/*/*.c)
+OBJECTS := $(SOURCES:%.c=build/%.o)
+
+MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all demo clean
+
+all: build/nmt-bpf
+
+build/nmt-bpf: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+build/%.o: %.c | build/nmt.skel.h
+	@mkdir -p $(@D)
+	$(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+# The assembler includes the page, and can find it only outside link-time optimisation.
+build/user/report/html.o: user/report/page.html user/report/page.js
+build/user/report/html.o: override CFLAGS += -fno-lto
+
+build/nmt.bpf.o: $(wildcard bpf/* include/* vmlinux/*)
+	@mkdir -p $(@D)
+	$(CLANG) $(WARNINGS) $(BPF_FLAGS) -O2 -g -c -o $@.debug bpf/nmt.bpf.c
+	$(BPFTOOL) gen object $@ $@.debug
+
+build/nmt.skel.h: build/nmt.bpf.o
+	$(BPFTOOL) gen skeleton $< name nmt_bpf >$@
+
+demo:
+	@scripts/install-packages build $(if $(KERNEL),guest)
+	@$(MAKE) --silent all build/programs/demo
+ifdef KERNEL
+	tests/guest/run -k $(KERNEL) 'build/nmt-bpf --format text -- build/programs/demo'
+else
+	$(if $(filter 0,$(shell id -u)),,sudo) build/nmt-bpf --format text -- build/programs/demo
+endif
+
+clean:
+	rm -rf build
+
+include tests/tests.mk
+-include $(OBJECTS:.o=.d)

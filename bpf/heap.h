@@ -1,0 +1,220 @@
+/* Probes on allocation functions. Each probe's cookie says what its arguments mean. */
+#pragma once
+
+#include "stacks.h"
+
+static __always_inline __u64 send_block(const struct caller *caller, __u16 kind, __u16 flags,
+                                        __u64 address)
+{
+    struct block_record *record =
+        reserve_record(caller->space, caller->thread->slot, kind, sizeof(*record));
+    if (!record)
+        return NO_BEGIN;
+    __u64 seq = record->head.seq;
+    record->head.flags = flags;
+    record->address = address;
+    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+    return seq;
+}
+
+/* A product that wrapped to 0 would pass for realloc(p, 0). */
+static __always_inline __u64 saturating_product(__u64 size, __u64 count)
+{
+    __u64 most = ~0ULL;
+    barrier_var(most); /* or clang makes it a 128-bit multiplication */
+    return count && size > most / count ? most : size * count;
+}
+
+static __always_inline __u64 block_key(union probe_shape shape, __u64 address)
+{
+    return shape.is_pool && address ? address | POOL_BIT : address;
+}
+
+SEC("uprobe")
+int heap_enter(struct pt_regs *regs)
+{
+    struct caller caller;
+    if (!find_caller(&caller) || !caller.space->heap_on)
+        return 0;
+    __sync_fetch_and_add(&caller.space->heap_calls, 1);
+    struct thread *thread = caller.thread;
+    bool called_again = regs->sp == thread->call_sp && regs->ip == thread->call_ip;
+    if (!called_again && inside_allocator(thread, regs->sp))
+        return 0;
+
+    union probe_shape shape = {.cookie = bpf_get_attach_cookie(regs)};
+    __u64 arguments[8] = {ARCH_CALL_ARGUMENTS(regs)};
+    thread->shape = shape;
+    thread->call_sp = regs->sp;
+    thread->call_bp = regs->bp;
+    thread->call_ip = regs->ip;
+    thread->call_return = shape.exits_probed ? read_user_word(regs->sp) : 0;
+    thread->size = arguments[shape.size % 8];
+    if (shape.count)
+        thread->size = saturating_product(thread->size, arguments[shape.count % 8]);
+    thread->result_at = arguments[shape.result % 8];
+    thread->old_address = block_key(shape, arguments[shape.pointer % 8]);
+    if (thread->old_address)
+        thread->begin = send_block(&caller, RECORD_REALLOC_BEGIN, 0, thread->old_address);
+    return 0;
+}
+
+/* A block of `size` bytes is sampled with probability size / sample_bytes. */
+static __always_inline bool is_sampled(struct thread *thread)
+{
+    if (!config.sample_bytes)
+        return true;
+    thread->random = thread->random * 6364136223846793005ULL + 1442695040888963407ULL;
+    return (thread->random >> 16) % config.sample_bytes < (thread->size ?: 1);
+}
+
+static __always_inline void send_allocation(const struct caller *caller, __u64 address, __u64 from,
+                                            __u16 flags)
+{
+    struct alloc_record *record =
+        reserve_record(caller->space, caller->thread->slot, RECORD_ALLOC, sizeof(*record));
+    if (!record)
+        return;
+    record->head.flags = flags;
+    record->address = address;
+    record->size = caller->thread->size;
+    record->caller = from;
+    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
+static __noinline void send_long_record(const struct caller *caller, __u64 address,
+                                        const struct unwind_regs *from, bool with_stack,
+                                        __u16 flags)
+{
+    const struct thread *thread = caller->thread;
+    struct realloc_record record = {
+        .alloc = {.address = address, .size = thread->size, .caller = from->address},
+        .old_address = thread->old_address,
+        .begin = thread->begin,
+    };
+    struct message message = {
+        .head = &record.alloc.head, .size = sizeof(record), .slot = thread->slot};
+    struct workspace *work = with_stack ? take_workspace() : NULL;
+
+    message.head->kind = RECORD_REALLOC_END;
+    message.head->flags = flags;
+    if (work) {
+        message.head->flags |= RECORD_HAS_STACK;
+        capture_stack(work, caller->space, from);
+        send_with_tail(caller->space, work, message);
+        return_workspace(work);
+        return;
+    }
+    struct realloc_record *sent = bpf_ringbuf_reserve(&ring, sizeof(record), 0);
+    if (!sent) {
+        count_loss(caller->space);
+        return;
+    }
+    *sent = record;
+    number_record(&sent->alloc.head, caller->space, thread->slot);
+    bpf_ringbuf_submit(sent, BPF_RB_NO_WAKEUP);
+}
+
+struct string_scan {
+    __u64 start, size;
+};
+
+static long scan_string(__u32 round, struct string_scan *scan)
+{
+    char part[128];
+    __u64 done = round * (sizeof(part) - 1);
+    long size = bpf_probe_read_user_str(part, sizeof(part), (void *)(scan->start + done));
+    scan->size = done + (size > 0 ? size : 0);
+    return size < (long)sizeof(part);
+}
+
+/* The new block's key, for a function that does not simply return the block. */
+static __noinline __u64 interpret_result(struct thread *thread, __u64 result)
+{
+    if (thread->result_at) {
+        result = (int)result ? 0 : read_user_word(thread->result_at);
+    } else if (thread->shape.manner == MANNER_IN_PLACE) {
+        result = result >= thread->size ? thread->old_address : 0;
+    } else if (thread->shape.manner == MANNER_ALWAYS_FREES && !result) {
+        thread->size = 0;
+    } else if (thread->shape.manner == MANNER_STRING) {
+        struct string_scan scan = {.start = result};
+        bpf_loop(1 << 23, scan_string, &scan, 0);
+        thread->size = scan.size;
+    }
+    return block_key(thread->shape, result);
+}
+
+static __always_inline void finish_call(const struct caller *caller, __u64 result,
+                                        const struct unwind_regs *from)
+{
+    struct thread *thread = caller->thread;
+    thread->call_sp = 0;
+    thread->freed_last = 0;
+    if (thread->shape.result | thread->shape.manner | thread->shape.is_pool)
+        result = interpret_result(thread, result);
+    if (!result && !thread->old_address)
+        return;
+
+    bool with_stack = config.whole_heap_stacks && result;
+    __u16 flags = !result && thread->size ? RECORD_FAILED : 0;
+    if (with_stack && !is_sampled(thread)) {
+        with_stack = false;
+        flags = RECORD_UNSAMPLED;
+    }
+    if (with_stack || thread->old_address)
+        send_long_record(caller, result, from, with_stack, flags);
+    else
+        send_allocation(caller, result, from->address, flags);
+}
+
+SEC("uretprobe")
+int heap_return(struct pt_regs *regs)
+{
+    struct caller caller;
+    if (!find_caller(&caller) || caller.thread->call_sp != regs->sp - sizeof(__u64))
+        return 0;
+    struct unwind_regs from = {.address = regs->ip - 1, .sp = regs->sp, .bp = regs->bp};
+    finish_call(&caller, ARCH_RESULT(regs), &from);
+    return 0;
+}
+
+/* On a `ret` instruction. Unlike a return probe it leaves the stack as it is, so an exception may
+ * pass through the function. */
+SEC("uprobe")
+int heap_leave(struct pt_regs *regs)
+{
+    struct caller caller;
+    if (!find_caller(&caller) || caller.thread->call_sp != regs->sp ||
+        caller.thread->call_return != read_user_word(regs->sp))
+        return 0;
+    struct unwind_regs from = {
+        .address = caller.thread->call_return - 1, .sp = regs->sp + sizeof(__u64), .bp = regs->bp};
+    finish_call(&caller, ARCH_RESULT(regs), &from);
+    return 0;
+}
+
+/* One way to free may lead to another, and there is no return probe to tell. Such a second free is
+ * marked, and user space, which knows whether the block is live, settles it. */
+SEC("uprobe")
+int heap_free(struct pt_regs *regs)
+{
+    union probe_shape shape = {.cookie = bpf_get_attach_cookie(regs)};
+    __u64 arguments[8] = {ARCH_CALL_ARGUMENTS(regs)};
+    __u64 address = arguments[shape.pointer % 8];
+    struct caller caller;
+    if (!find_caller(&caller) || !caller.space->heap_on)
+        return 0;
+    __sync_fetch_and_add(&caller.space->heap_calls, 1);
+    if (!address)
+        return 0;
+
+    struct thread *thread = caller.thread;
+    bool nested = inside_allocator(thread, regs->sp);
+    if (nested && address == (thread->old_address & ~POOL_BIT))
+        return 0;
+    send_block(&caller, RECORD_FREE, nested || address == thread->freed_last ? RECORD_NESTED : 0,
+               block_key(shape, address));
+    thread->freed_last = address;
+    return 0;
+}

@@ -1,0 +1,94 @@
+/* What only a dying process can still tell: its RSS, and how far its stack has grown. Each way out
+ * is hooked before the thread drops its memory. */
+#pragma once
+
+#include "lifecycle.h"
+
+/* Signals whose default is not to kill: CHLD, CONT, STOP, TSTP, TTIN, TTOU, URG and WINCH. */
+#define HARMLESS_SIGNALS (0x7fULL << 17 | 1ULL << 28)
+
+extern const struct rq runqueues __ksym;
+
+static __always_inline __u64 as_number(const void *pointer)
+{
+    __u64 number;
+    bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+    return number;
+}
+
+struct counter_sum {
+    __u64 counters;
+    __s64 total;
+};
+
+/* Any per-CPU variable gives the distance to a CPU's own area. */
+static long add_cpu_share(__u32 cpu, struct counter_sum *sum)
+{
+    const void *queue = bpf_per_cpu_ptr(&runqueues, cpu);
+    __s32 share;
+    if (!queue)
+        return 0;
+    __u64 area = as_number(queue) - as_number(&runqueues);
+    bpf_probe_read_kernel(&share, sizeof(share), (void *)(sum->counters + area));
+    sum->total += share;
+    return 0;
+}
+
+static __always_inline __u64 counted_pages(struct mm_struct *mm, const int which)
+{
+    struct mm_struct___plain *plain = (void *)mm;
+    struct counter_sum sum = {};
+    if (bpf_core_type_exists(struct mm_rss_stat)) {
+        bpf_core_read(&sum.total, sizeof(sum.total), (__s64 *)&plain->rss_stat + which);
+    } else {
+        struct percpu_counter *counter =
+            (void *)mm->rss_stat + which * bpf_core_type_size(struct percpu_counter);
+        sum.total = BPF_CORE_READ(counter, count);
+        sum.counters = (__u64)BPF_CORE_READ(counter, counters);
+        bpf_loop(config.cpus, add_cpu_share, &sum, 0);
+    }
+    return sum.total > 0 ? sum.total : 0;
+}
+
+static __noinline void take_last_words(bool ends_process)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process process = {};
+    if (!find_process(task, &process) || process.borrows)
+        return;
+    struct space_slot *space = live_space(process.slot, process.space_id);
+    bool group_is_exiting = task->signal->flags & SIGNAL_GROUP_EXIT;
+    if (!space || (group_is_exiting && space->usage.final))
+        return;
+
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    __u32 live = task->signal->live.counter;
+    space->usage = (struct exit_usage){
+        .file = counted_pages(mm, MM_FILEPAGES),
+        .anon = counted_pages(mm, MM_ANONPAGES),
+        .swap = counted_pages(mm, MM_SWAPENTS),
+        .shared = counted_pages(mm, MM_SHMEMPAGES),
+        .threads = live,
+        .final = ends_process || live == 1,
+    };
+    if (space->usage.final) {
+        struct area_bounds ignored = {};
+        send_area(process.slot, task->mm->start_stack, &ignored);
+        send_area(process.slot, return_trampoline(), &ignored);
+    }
+}
+
+SEC("tracepoint")
+int exit_called(struct syscall_context *call)
+{
+    take_last_words(call->number == SYS_EXIT_GROUP);
+    return 0;
+}
+
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(signal_delivered, int signal, void *info, struct k_sigaction *action)
+{
+    if (!BPF_CORE_READ(action, sa.sa_handler) && !(HARMLESS_SIGNALS >> (signal & 63) & 1))
+        take_last_words(true);
+    return 0;
+}

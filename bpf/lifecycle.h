@@ -1,0 +1,341 @@
+/* The births and deaths of address spaces and threads: attach, fork, exec and exit. */
+#pragma once
+
+#include "mappings.h"
+
+#include <bpf/bpf_tracing.h>
+
+#define MAX_PID_LEVELS 32
+#define MAX_EXEC_AREAS 64
+
+__u32 wanted_pid; /* for the next run of adopt_task */
+__u64 last_space_id;
+__u32 slot_cursor;
+
+struct pid_search {
+    struct pid *pid;
+    __u32 found;
+};
+
+static long try_pid_level(__u32 level, struct pid_search *search)
+{
+    struct upid *upid = (void *)search->pid->numbers + level * bpf_core_type_size(struct upid);
+    if (BPF_CORE_READ(upid, ns, ns.inum) != config.pid_namespace)
+        return 0;
+    search->found = BPF_CORE_READ(upid, nr);
+    return 1;
+}
+
+/* The task's id in the tracker's PID namespace; 0 if it is outside. */
+static __noinline __u32 visible_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct pid_search search = {.pid = pid};
+    bpf_loop(at_most(BPF_CORE_READ(pid, level), MAX_PID_LEVELS) + 1, try_pid_level, &search, 0);
+    return search.found;
+}
+
+static long try_next_slot(__u32 attempt, __u32 *claimed)
+{
+    __u32 slot = __sync_fetch_and_add(&slot_cursor, 1) % MAX_SPACES;
+    __u32 key = slot;
+    struct space_slot *space = bpf_map_lookup_elem(&slots, &key);
+    if (!space || __sync_val_compare_and_swap(&space->state, SLOT_FREE, SLOT_CLAIMED) != SLOT_FREE)
+        return 0;
+    *claimed = slot;
+    return 1;
+}
+
+/* Claims a slot, which user space has left zeroed, and makes the process a target. */
+static __noinline struct space_slot *begin_space(struct task_struct *task, __u32 *slot)
+{
+    __u32 tgid = task->tgid;
+    __u32 pid = visible_id(task->group_leader);
+    if (!pid || pid == config.tracker_pid)
+        return NULL;
+    *slot = MAX_SPACES;
+    bpf_loop(MAX_SPACES, try_next_slot, slot, 0);
+    struct space_slot *space = bpf_map_lookup_elem(&slots, slot);
+    if (!space) {
+        __sync_fetch_and_add(&untracked_processes, 1);
+        return NULL;
+    }
+    space->id = __sync_fetch_and_add(&last_space_id, 1) + 1;
+    space->salt = random_word();
+    space->pid = pid;
+    space->is_32_bit = task->mm->task_size <= 1ULL << 32;
+    space->start_time = task->group_leader->start_time;
+    space->start_stack = task->mm->start_stack;
+    BPF_CORE_READ_STR_INTO(&space->comm, task, group_leader, comm);
+
+    struct process process = {.space_id = space->id, .slot = *slot};
+    long error = bpf_map_update_elem(&processes, &tgid, &process, BPF_NOEXIST);
+    if (!error)
+        return space;
+    if (error != -EEXIST)
+        __sync_fetch_and_add(&untracked_processes, 1);
+    space->state = SLOT_FREE;
+    return NULL;
+}
+
+static __noinline bool send_task(struct space_slot *space, __u32 slot, __u16 kind,
+                                 struct task_struct *thread, __u32 successor)
+{
+    struct task_record *record = reserve_record(space, slot, kind, sizeof(*record));
+    if (!record)
+        return false;
+    record->successor = successor;
+    record->tid = visible_id(thread);
+    record->sp = ((struct pt_regs *)bpf_task_pt_regs(thread))->sp;
+    record->tls = ARCH_TLS(thread);
+    bpf_ringbuf_submit(record,
+                       kind == RECORD_THREAD_START ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+    return true;
+}
+
+static __always_inline void announce(struct space_slot *space, __u32 slot, struct task_struct *task)
+{
+    space->state = SLOT_LIVE;
+    send_task(space, slot, RECORD_START, task, 0);
+}
+
+static __always_inline void end_space(struct space_slot *space, __u32 slot,
+                                      struct task_struct *task)
+{
+    __u64 id = space->id;
+    if (!id || __sync_val_compare_and_swap(&space->id, id, 0) != id)
+        return;
+    BPF_CORE_READ_STR_INTO(&space->comm, task, group_leader, comm);
+    /* User space frees the slot once it is ended and has no record outstanding. */
+    struct task_record *record = reserve_record(space, slot, RECORD_END, sizeof(*record));
+    space->state = SLOT_ENDED;
+    if (record)
+        bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline bool find_process(struct task_struct *task, struct process *process)
+{
+    __u32 tgid = task->tgid;
+    struct process *found = bpf_map_lookup_elem(&processes, &tgid);
+    if (found)
+        *process = *found;
+    return found;
+}
+
+static __always_inline void forget_process(struct task_struct *task)
+{
+    __u32 tgid = task->tgid;
+    bpf_map_delete_elem(&processes, &tgid);
+}
+
+/* User space runs this over the tasks of its PID namespace, to attach. */
+SEC("iter/task")
+int adopt_task(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    if (!task || task->flags & PF_KTHREAD || !task->mm)
+        return 0;
+    if (!config.all_processes && visible_id(task->group_leader) != wanted_pid)
+        return 0;
+
+    struct process process = {};
+    struct space_slot *space;
+    if (find_process(task, &process))
+        space = live_space(process.slot, process.space_id);
+    else if ((space = begin_space(task, &process.slot)))
+        announce(space, process.slot, task);
+    if (!space || process.borrows)
+        return 0;
+    send_task(space, process.slot, RECORD_THREAD_START, task, 0);
+    if (!task->signal->live.counter) { /* it exited meanwhile, perhaps unseen */
+        forget_process(task);
+        end_space(space, process.slot, task);
+    }
+    return 0;
+}
+
+static __always_inline struct perf_event_context *perf_events_of(struct task_struct *task)
+{
+    struct task_struct___two_contexts *old = (void *)task;
+    return bpf_core_field_exists(old->perf_event_ctxp[1]) ? BPF_CORE_READ(old, perf_event_ctxp[1])
+                                                          : BPF_CORE_READ(task, perf_event_ctxp);
+}
+
+/* If the record that links the two is lost, the new space starts like a late attach. */
+static __always_inline void succeed(struct space_slot *space, __u32 slot, struct space_slot *from,
+                                    __u32 from_slot, struct task_struct *task, __u16 kind)
+{
+    space->origin = kind == RECORD_FORK ? ORIGIN_FORK : ORIGIN_EXEC;
+    /* A set-user-ID exec drops the events, and a thread older than the attach may have none. */
+    bool inherits = config.children_inherit || from->pid == space->pid;
+    space->heap_on = from->heap_on && !from->probes_gone && inherits && perf_events_of(task);
+    if (!send_task(from, from_slot, kind, task, slot)) {
+        space->origin = ORIGIN_ATTACH;
+        space->heap_on = false;
+        count_loss(space);
+    }
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(task_forked, struct task_struct *parent, struct task_struct *child)
+{
+    struct process process = {};
+    bool tracked = find_process(parent, &process);
+    struct space_slot *from = tracked ? live_space(process.slot, process.space_id) : NULL;
+    __u32 tgid = child->tgid;
+
+    if (child->tgid == parent->tgid) {
+        if (from)
+            send_task(from, process.slot, RECORD_THREAD_START, child, 0);
+        return 0;
+    }
+    if (from && BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm)) {
+        process.borrows = true;
+        if (bpf_map_update_elem(&processes, &tgid, &process, BPF_NOEXIST))
+            count_loss(from);
+        return 0;
+    }
+    if (child->flags & PF_KTHREAD || !child->mm ||
+        !(from ? config.follow_children : config.all_processes))
+        return 0;
+    __u32 slot;
+    struct space_slot *space = begin_space(child, &slot);
+    if (!space)
+        return 0;
+    if (from) {
+        space->salt = from->salt;
+        succeed(space, slot, from, process.slot, child, RECORD_FORK);
+    }
+    announce(space, slot, child);
+    return 0;
+}
+
+/* Exec's mappings lie in a few clusters. Each is walked down from a known address, then up. */
+static __always_inline __u64 exec_cluster(__u32 index)
+{
+    struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+    switch (index) {
+    case 0:
+        return mm->start_code;
+    case 1:
+        return mm->start_data;
+    case 2:
+        return user_regs()->ip;
+    case 3:
+        return (__u64)BPF_CORE_READ(mm, context.vdso);
+    case 4:
+        return mm->start_stack;
+    default:
+        return 0;
+    }
+}
+
+struct exec_walk {
+    struct area_bounds seen; /* of the current cluster */
+    __u32 slot, cluster, upwards;
+};
+
+static long send_next_area(__u32 step, struct exec_walk *walk)
+{
+    struct area_bounds area = {};
+    if (send_area(walk->slot, walk->upwards ? walk->seen.end : walk->seen.start - 1, &area)) {
+        walk->seen.start = area.start < walk->seen.start ? area.start : walk->seen.start;
+        walk->seen.end = area.end > walk->seen.end ? area.end : walk->seen.end;
+        return 0;
+    }
+    walk->upwards = !walk->upwards;
+    if (walk->upwards)
+        return 0;
+    __u64 next = exec_cluster(++walk->cluster);
+    if (next >= walk->seen.start && next < walk->seen.end)
+        next = exec_cluster(++walk->cluster);
+    walk->seen = (struct area_bounds){next + 1, next + 1};
+    return !next;
+}
+
+static __always_inline void send_exec_areas(__u32 slot)
+{
+    /* Read back through a helper, the state is opaque to the verifier, which then ends sooner. */
+    __u64 first = exec_cluster(0) + 1;
+    struct exec_walk start = {.seen = {first, first}, .slot = slot};
+    struct exec_walk walk;
+    bpf_probe_read_kernel(&walk, sizeof(walk), &start);
+    bpf_loop(MAX_EXEC_AREAS, send_next_area, &walk, 0);
+}
+
+static __always_inline void forget_thread(__u32 tid)
+{
+    struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
+    if (!thread)
+        return;
+    struct space_slot *space = live_space(thread->slot, thread->space_id);
+    if (space)
+        leave_syscall(thread, space);
+    bpf_map_delete_elem(&threads, &tid);
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(task_executed, struct task_struct *task, int old_tid)
+{
+    struct process process = {};
+    bool tracked = find_process(task, &process);
+    struct space_slot *from = tracked ? live_space(process.slot, process.space_id) : NULL;
+    forget_thread(old_tid);
+    forget_process(task);
+    if (tracked ? process.borrows && !config.follow_children : !config.all_processes)
+        return 0;
+
+    __u32 slot = 0;
+    struct space_slot *space = begin_space(task, &slot);
+    if (space) {
+        if (from)
+            succeed(space, slot, from, process.slot, task, RECORD_EXEC);
+        announce(space, slot, task);
+        send_exec_areas(slot);
+    }
+    if (from && !process.borrows) {
+        from->replaced = space != NULL;
+        end_space(from, process.slot, task);
+    }
+    return 0;
+}
+
+/* Before Linux 6.12 the scheduler may swap the inherited perf events of two related tasks.
+ * Whichever exits first then destroys the other's, and with them its heap probes. */
+static __always_inline void notice_swapped_events(struct task_struct *task)
+{
+    struct perf_event_context *events = perf_events_of(task);
+    if (!events)
+        return;
+    struct perf_event *oldest =
+        (void *)BPF_CORE_READ(events, event_list.prev) -
+        __builtin_preserve_field_info(((struct perf_event *)0)->event_entry, BPF_FIELD_BYTE_OFFSET);
+    struct task_struct *owner = BPF_CORE_READ(oldest, hw.target);
+    __u32 tgid = BPF_CORE_READ(owner, tgid);
+    struct process *process = bpf_map_lookup_elem(&processes, &tgid);
+    struct space_slot *space = process ? live_space(process->slot, process->space_id) : NULL;
+    if (space && !space->pinned && !space->usage.final && BPF_CORE_READ(owner, pid) != task->pid &&
+        BPF_CORE_READ(owner, mm))
+        space->probes_gone = true;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(task_exited, struct task_struct *task)
+{
+    struct process process = {};
+    if (!find_process(task, &process))
+        return 0;
+    forget_thread(task->pid);
+    notice_swapped_events(task);
+    bool last = !task->signal->live.counter;
+    if (last)
+        forget_process(task);
+    struct space_slot *space = live_space(process.slot, process.space_id);
+    if (!space || process.borrows)
+        return 0;
+    if (last)
+        end_space(space, process.slot, task);
+    else if (!(task->signal->flags & SIGNAL_GROUP_EXIT))
+        send_task(space, process.slot, RECORD_THREAD_END, task, 0);
+    return 0;
+}

@@ -1,0 +1,7 @@
+/* All programs are one object, as they share their maps. */
+#include "heap.h"
+#include "last_words.h"
+#include "lifecycle.h"
+#include "mappings.h"
+
+char LICENSE[] SEC("license") = "GPL";

@@ -1,0 +1,156 @@
+/* Which address space the current thread belongs to, and how its records are sent. */
+#pragma once
+
+#include "kernel.h"
+#include "record.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+struct process {
+    __u64 space_id;
+    __u32 slot;
+    __u32 borrows; /* a vfork or CLONE_VM child, in another process's space until exec */
+};
+
+struct thread {
+    __u64 space_id;
+    __u32 slot;
+    __u32 syscall_epoch; /* plus 1; 0 outside a mapping call */
+    __u64 syscall_begin; /* the begin record's number; for brk, the old break */
+
+    /* The outermost allocator call under way, if call_sp is not 0. */
+    __u64 call_sp, call_bp, call_ip;
+    __u64 call_return; /* only where exits are probed */
+    __u64 size, old_address, result_at, begin;
+    union probe_shape shape;
+
+    __u64 freed_last;
+    __u64 random;
+};
+
+const volatile struct probe_config config;
+__u64 lost_in_all_spaces;
+__u64 untracked_processes; /* no slot was free */
+
+/* Preallocated hashes: under full preemption, task storage can refuse a look-up. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_SPACES);
+    __type(key, __u32);
+    __type(value, struct process);
+} processes SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_THREADS);
+    __type(key, __u32);
+    __type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, MAX_SPACES);
+    __type(key, __u32);
+    __type(value, struct space_slot);
+} slots SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+static __always_inline struct space_slot *live_space(__u32 slot, __u64 id)
+{
+    struct space_slot *space = bpf_map_lookup_elem(&slots, &slot);
+    return space && space->id == id ? space : NULL;
+}
+
+static __always_inline void count_loss(struct space_slot *space)
+{
+    __sync_fetch_and_add(&space->lost, 1);
+    __sync_fetch_and_add(&lost_in_all_spaces, 1);
+}
+
+static __always_inline __u64 random_word(void)
+{
+    return (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
+}
+
+static __noinline struct thread *meet_thread(__u32 tgid, __u32 tid)
+{
+    struct process *process = bpf_map_lookup_elem(&processes, &tgid);
+    struct space_slot *space = process ? live_space(process->slot, process->space_id) : NULL;
+    if (!space)
+        return NULL;
+    struct thread fresh = {
+        .space_id = process->space_id, .slot = process->slot, .random = random_word()};
+    if (bpf_map_update_elem(&threads, &tid, &fresh, BPF_ANY))
+        count_loss(space);
+    return bpf_map_lookup_elem(&threads, &tid);
+}
+
+/* The current thread of a target. */
+struct caller {
+    struct thread *thread;
+    struct space_slot *space;
+};
+
+static __always_inline bool find_caller(struct caller *caller)
+{
+    __u64 ids = bpf_get_current_pid_tgid();
+    __u32 tid = ids;
+    struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
+    if (!thread)
+        thread = meet_thread(ids >> 32, tid);
+    if (!thread)
+        return false;
+    caller->thread = thread;
+    caller->space = live_space(thread->slot, thread->space_id);
+    return caller->space;
+}
+
+/* Numbers a record that has its room in the ring, so every number reaches user space. */
+static __always_inline void number_record(struct record_head *head, struct space_slot *space,
+                                          __u32 slot)
+{
+    head->slot = slot;
+    head->seq = __sync_fetch_and_add(&space->next_seq, 1);
+}
+
+/* The caller fills in the body and submits. */
+static __always_inline void *reserve_record(struct space_slot *space, __u32 slot, __u16 kind,
+                                            __u64 size)
+{
+    struct record_head *head = bpf_ringbuf_reserve(&ring, size, 0);
+    if (!head) {
+        count_loss(space);
+        return NULL;
+    }
+    head->kind = kind;
+    head->flags = 0;
+    number_record(head, space, slot);
+    return head;
+}
+
+static __always_inline __u64 read_user_word(__u64 address)
+{
+    __u64 word;
+    bpf_probe_read_user(&word, sizeof(word), (void *)address); /* zeroes it on failure */
+    return word;
+}
+
+/* What a return probe puts in place of the return address. */
+static __always_inline __u64 return_trampoline(void)
+{
+    return bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+}
+
+/* A longjmp or an exception leaves call_sp behind, so the return slot is checked as well. */
+static __always_inline bool inside_allocator(const struct thread *thread, __u64 sp)
+{
+    if (sp > thread->call_sp)
+        return false;
+    __u64 slot = read_user_word(thread->call_sp);
+    return slot && (slot == thread->call_return || slot == return_trampoline());
+}

@@ -1,0 +1,198 @@
+/* Stack capture: follow the steps that user space has taught, and copy the stack from the first
+ * address that has none. Also sends the records whose length varies. */
+#pragma once
+
+#include "spaces.h"
+
+#define WINDOW_SIZE 512
+#define MAX_NAME_SIZE 256
+#define COPIED_BYTES_A_SECOND (256 << 20)
+#define WORKSPACES_A_CPU 4
+
+struct workspace {
+    __u32 busy;
+    __u32 name_start; /* names are built backwards, from MAX_PATH_SIZE */
+    __u64 window_start;
+    __u64 window[WINDOW_SIZE / sizeof(__u64)];
+    struct mapping_record mapping;
+    struct stack_capture capture;
+    __u64 frames[MAX_FRAMES];
+    char name[2 * MAX_PATH_SIZE]; /* the second half is only to satisfy the verifier */
+};
+
+/* More than one a CPU, as a uprobe's program can be preempted. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, WORKSPACES_A_CPU);
+    __type(key, __u32);
+    __type(value, struct workspace);
+} workspaces SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1 << STEP_BUCKET_BITS);
+    __type(key, __u32);
+    __type(value, struct step_bucket);
+} steps SEC(".maps");
+
+static __always_inline struct workspace *take_workspace(void)
+{
+    for (__u32 i = 0; i < WORKSPACES_A_CPU; i++) {
+        __u32 key = i;
+        struct workspace *work = bpf_map_lookup_elem(&workspaces, &key);
+        if (work && !__sync_lock_test_and_set(&work->busy, 1))
+            return work;
+    }
+    return NULL;
+}
+
+static __always_inline void return_workspace(struct workspace *work)
+{
+    barrier();
+    work->busy = 0;
+}
+
+/* Windows are aligned, so none reaches into a page that is absent. */
+static __always_inline __u64 read_stack(void *stack, __u64 address)
+{
+    struct workspace *work = stack;
+    __u64 start = address & ~(WINDOW_SIZE - 1ULL);
+    if (start != work->window_start) {
+        bpf_probe_read_user(work->window, WINDOW_SIZE, (void *)start);
+        work->window_start = start;
+    }
+    return work->window[address % WINDOW_SIZE / sizeof(__u64)];
+}
+
+static __always_inline union step known_step(__u64 key)
+{
+    __u32 index = step_bucket_of(key);
+    volatile struct step_bucket *bucket = bpf_map_lookup_elem(&steps, &index);
+    for (int way = 0; bucket && way < STEP_WAYS; way++) {
+        __u64 bits = bucket->ways[way].step;
+        if ((bucket->ways[way].check ^ bits) == key)
+            return (union step){.bits = bits};
+    }
+    return (union step){.bits = 0};
+}
+
+static long walk_frame(__u32 depth, struct workspace **context)
+{
+    struct workspace *work = *context;
+    struct stack_capture *capture = &work->capture;
+    __u64 address = capture->resume.address;
+    union step step = known_step(address ^ capture->salt);
+
+    if (step.kind == STEP_NONE) {
+        capture->end = STACK_NOT_COPIED;
+        return 1;
+    }
+    work->frames[depth % MAX_FRAMES] = address;
+    capture->depth = depth + 1;
+    if (step.kind == STEP_GUESS)
+        capture->guessed = true;
+    enum stack_end end = step_follow(step, &capture->resume, read_stack, work);
+    if (end == STACK_GOES_ON)
+        return 0;
+    capture->end = end;
+    return 1;
+}
+
+/* The main thread's stack ends at start_stack, and any other's below its thread pointer. */
+static __always_inline __u32 bytes_to_stack_top(__u64 sp)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 start = sp & ~(COPY_CHUNK - 1ULL);
+    __u64 most = (__u64)(MAX_COPY_CHUNKS - 1) * COPY_CHUNK;
+    __u64 bytes = task->mm->start_stack - start;
+    if (bytes > most)
+        bytes = ARCH_TLS(task) - start;
+    if (bytes > most)
+        bytes = most;
+    return (bytes + COPY_CHUNK) & ~(COPY_CHUNK - 1ULL);
+}
+
+/* Copies leave half of the ring to the records that figures depend on. */
+static __always_inline bool may_copy(struct space_slot *space, __u32 bytes)
+{
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + bytes > config.ring_size / 2)
+        return false;
+    __u32 second = bpf_ktime_get_ns() / 1000000000;
+    if (space->copy_second != second) {
+        space->copy_second = second;
+        space->copied_bytes = 0;
+    }
+    space->copied_bytes += bytes;
+    return config.always_copy || space->copied_bytes <= COPIED_BYTES_A_SECOND;
+}
+
+static __noinline void capture_stack(struct workspace *work, struct space_slot *space,
+                                     const struct unwind_regs *from)
+{
+    work->capture = (struct stack_capture){.resume = *from, .salt = space->salt};
+    work->capture.end = config.always_copy ? STACK_NOT_COPIED : STACK_TOO_DEEP;
+    work->window_start = 1;
+    if (!config.always_copy) {
+        struct workspace *context = work;
+        bpf_loop(MAX_FRAMES, walk_frame, &context, 0);
+    }
+    if (work->capture.end == STACK_NOT_COPIED) {
+        __u32 bytes = bytes_to_stack_top(work->capture.resume.sp);
+        work->capture.copied = may_copy(space, bytes) ? bytes : 0;
+    }
+}
+
+static __always_inline void copy_stack(struct bpf_dynptr *record, __u32 at, __u64 sp, __u32 bytes)
+{
+    __u64 start = sp & ~(COPY_CHUNK - 1ULL);
+#pragma nounroll
+    for (__u32 done = 0; done < MAX_COPY_CHUNKS * COPY_CHUNK; done += COPY_CHUNK) {
+        void *chunk = done < bytes ? bpf_dynptr_data(record, at + done, COPY_CHUNK) : NULL;
+        if (!chunk)
+            return;
+        bpf_probe_read_user(chunk, COPY_CHUNK, (void *)(start + done));
+    }
+}
+
+/* A record's fixed part, and how much of the workspace's name goes with it. */
+struct message {
+    struct record_head *head;
+    __u32 size, name_size, slot;
+    bool urgent;
+};
+
+static __always_inline __u32 at_most(__u64 value, __u64 limit)
+{
+    barrier_var(value); /* the verifier must see the very register bounded */
+    return value < limit ? value : limit;
+}
+
+static __always_inline void send_with_tail(struct space_slot *space, struct workspace *work,
+                                           struct message message)
+{
+    bool has_stack = message.head->flags & RECORD_HAS_STACK;
+    __u32 frames_size = at_most(work->capture.depth, MAX_FRAMES) * sizeof(__u64);
+    __u32 stack_at = message.size + (message.name_size + 7) / 8 * 8;
+    __u32 copy_at = stack_at + (has_stack ? sizeof(work->capture) + frames_size : 0);
+    __u32 copied = has_stack ? work->capture.copied : 0;
+    struct bpf_dynptr record;
+
+    if (bpf_ringbuf_reserve_dynptr(&ring, copy_at + copied, 0, &record)) {
+        bpf_ringbuf_discard_dynptr(&record, 0);
+        count_loss(space);
+        return;
+    }
+    number_record(message.head, space, message.slot);
+    bpf_dynptr_write(&record, 0, message.head, message.size, 0);
+    if (message.name_size) {
+        __u32 start = at_most(work->name_start, MAX_PATH_SIZE);
+        bpf_dynptr_write(&record, message.size, work->name + start,
+                         at_most(message.name_size, MAX_PATH_SIZE), 0);
+    }
+    if (has_stack)
+        bpf_dynptr_write(&record, stack_at, &work->capture, sizeof(work->capture) + frames_size, 0);
+    copy_stack(&record, copy_at, work->capture.resume.sp, copied);
+    bpf_ringbuf_submit_dynptr(&record,
+                              copied || message.urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}

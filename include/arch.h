@@ -1,0 +1,56 @@
+/* What is particular to x86-64. Decoding its instructions is in user/allocators/x86_64.c. */
+#pragma once
+
+#if !defined(__x86_64__) && !defined(__bpf__)
+#error "nmt-bpf supports x86-64 only"
+#endif
+
+#include <linux/types.h>
+
+#define ARCH_PAGE_SHIFT 12
+#define ARCH_PAGE_SIZE (1ULL << ARCH_PAGE_SHIFT)
+#define ARCH_USER_END (1ULL << 56)
+#define ARCH_ELF_MACHINE 62 /* EM_X86_64 */
+
+#define ARCH_DWARF_BP 6
+#define ARCH_DWARF_SP 7
+#define ARCH_DWARF_RETURN 16
+
+/* Offsets in the ucontext_t that a signal handler returns to. */
+#define ARCH_SIGNAL_BP 120
+#define ARCH_SIGNAL_SP 160
+#define ARCH_SIGNAL_IP 168
+
+#define ARCH_SYS_URETPROBE 335
+
+#ifdef __bpf__
+
+enum {
+    SYS_MMAP = 9,
+    SYS_MPROTECT = 10,
+    SYS_MUNMAP = 11,
+    SYS_BRK = 12,
+    SYS_MREMAP = 25,
+    SYS_MADVISE = 28,
+    SYS_SHMAT = 30,
+    SYS_SHMDT = 67,
+    SYS_EXIT_GROUP = 231,
+    SYS_PKEY_MPROTECT = 329,
+};
+
+struct pt_regs {
+    __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags,
+        sp, ss;
+};
+
+/* Initialisers of an array of the arguments, counted from 1. */
+#define ARCH_CALL_ARGUMENTS(r) 0, (r)->di, (r)->si, (r)->dx, (r)->cx, (r)->r8, (r)->r9
+#define ARCH_SYSCALL_ARGUMENTS(r) 0, (r)->di, (r)->si, (r)->dx, (r)->r10, (r)->r8, (r)->r9
+#define ARCH_RESULT(r) ((r)->ax)
+#define ARCH_TLS(task) ((task)->thread.fsbase)
+
+struct thread_struct {
+    unsigned long fsbase;
+} __attribute__((preserve_access_index));
+
+#endif

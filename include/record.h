@@ -1,0 +1,198 @@
+/* The contract between the BPF programs and user space. Both are always built together, so it
+ * may change freely.
+ *
+ * space   an address space. It has a slot in an array that user space maps, and the slot tells of
+ *         its birth and death even when a ring is full.
+ * record  one event of a space, numbered from 0 with no gaps. A record that finds no room in the
+ *         ring takes no number and is counted in the slot. */
+#pragma once
+
+#include "step.h"
+
+#define MAX_SPACES 16384
+#define MAX_THREADS 32768
+#define COMM_SIZE 16
+#define MAX_PATH_SIZE 4096
+
+enum slot_state {
+    SLOT_FREE,
+    SLOT_CLAIMED,
+    SLOT_LIVE,
+    SLOT_ENDED, /* user space frees it, once it has every record */
+};
+
+enum space_origin {
+    ORIGIN_ATTACH, /* it has a past that no record tells */
+    ORIGIN_FORK,   /* it begins at its parent's RECORD_FORK */
+    ORIGIN_EXEC,   /* it begins at its predecessor's RECORD_EXEC */
+};
+
+/* The kernel's counters, in pages, just before the process exits. */
+struct exit_usage {
+    __u64 file, anon, swap, shared;
+    __u32 threads; /* 0: not taken */
+    __u32 final;
+};
+
+struct space_slot {
+    __u64 next_seq;
+    __u64 id;         /* unique while the space lives, then 0 */
+    __u64 salt;       /* mixed into the keys of steps; a new one forgets them all */
+    __u32 heap_on;    /* set by user space once every heap probe is in place */
+    __u32 state;      /* enum slot_state */
+    __u64 heap_calls; /* that met a probe */
+    __u64 lost;       /* records */
+    __u32 calls[2];   /* mapping calls under way, by the epoch in which they began */
+    __u32 epoch;      /* flipped by user space */
+    __u32 pid;        /* in the tracker's PID namespace */
+    __u32 origin;     /* enum space_origin */
+    __u32 replaced;   /* it ended by exec */
+    __u32 is_32_bit;
+    __u32 pinned;      /* by user space: it has perf events of its own, not only inherited ones */
+    __u32 probes_gone; /* a relative exited and took the inherited events along */
+    __u32 copy_second;
+    __u64 copied_bytes; /* of stacks, in copy_second */
+    __u64 start_time;   /* ns of CLOCK_MONOTONIC */
+    __u64 start_stack;
+    struct exit_usage usage;
+    char comm[COMM_SIZE];
+} __attribute__((aligned(64))); /* slots share no cache line */
+
+enum record_kind {
+    /* struct block_record */
+    RECORD_FREE,
+    RECORD_REALLOC_BEGIN,
+    /* struct alloc_record */
+    RECORD_ALLOC,
+    /* struct realloc_record */
+    RECORD_REALLOC_END,
+    /* struct mapping_record */
+    RECORD_MAP,
+    RECORD_PROTECT,
+    RECORD_RELEASE_BEGIN,
+    RECORD_UNMAP_END,
+    RECORD_REMAP_END,
+    RECORD_DETACH_END,
+    RECORD_BREAK,
+    RECORD_ADVISE_FORK,
+    /* struct task_record */
+    RECORD_START,
+    RECORD_THREAD_START,
+    RECORD_THREAD_END,
+    RECORD_FORK,
+    RECORD_EXEC,
+    RECORD_END,
+};
+
+enum record_flag {
+    RECORD_HAS_STACK = 1 << 0, /* a struct stack_capture ends the record */
+    RECORD_FAILED = 1 << 1,
+    RECORD_NESTED = 1 << 2,    /* made inside an allocator call, or perhaps so for a free */
+    RECORD_UNCERTAIN = 1 << 3, /* the call's effect is not fully known: read /proc */
+    RECORD_UNSAMPLED = 1 << 4,
+    RECORD_MAP_FIXED = 1 << 5,
+    RECORD_MAP_SHARED = 1 << 6,
+    RECORD_MAP_STACK = 1 << 7,
+    RECORD_MAP_KERNEL = 1 << 8, /* vdso and the like */
+    RECORD_MAP_SYSV = 1 << 9,
+    RECORD_KEEPS_SOURCE = 1 << 10,
+    RECORD_DONT_FORK = 1 << 11,
+};
+
+struct record_head {
+    __u64 seq;
+    __u32 slot;
+    __u16 kind;
+    __u16 flags;
+};
+
+struct block_record {
+    struct record_head head;
+    __u64 address;
+};
+
+struct alloc_record {
+    struct record_head head;
+    __u64 address;
+    __u64 size;
+    __u64 caller; /* inside the call instruction */
+};
+
+struct realloc_record {
+    struct alloc_record alloc; /* address 0: the old block was only freed */
+    __u64 old_address;         /* 0: a plain allocation */
+    __u64 begin;               /* the number of the begin record */
+};
+
+#define NO_BEGIN (~0ULL) /* the begin record was lost, or the call began before the attach */
+
+/* The name follows, NUL included, padded to 8 bytes. */
+struct mapping_record {
+    struct record_head head;
+    __u64 start, length;
+    __u64 old_start, old_length; /* mremap's source; for brk, old_start is the old break */
+    __u64 begin;
+    __u64 inode, offset; /* inode 0: anonymous */
+    __u32 device;
+    __u16 name_size;
+    __u8 prot;
+    __u8 page_shift; /* 0 unless hugetlb */
+};
+
+struct task_record {
+    struct record_head head;
+    __u64 sp, tls; /* of a thread */
+    __u32 tid;
+    __u32 successor; /* the slot that a fork or an exec began */
+};
+
+#define COPY_CHUNK 1024
+#define MAX_COPY_CHUNKS 64
+
+/* `depth` frames follow, innermost first. If the walk met an address that has no step yet,
+ * `copied` bytes of the stack come next, from `resume.sp` rounded down to a chunk. */
+struct stack_capture {
+    struct unwind_regs resume;
+    __u64 salt;
+    __u32 copied;
+    __u16 depth;
+    __u8 end;     /* enum stack_end */
+    __u8 guessed; /* a frame pointer was followed */
+};
+
+enum probe_manner {
+    MANNER_PLAIN,
+    MANNER_STRING,       /* the size is that of the string returned */
+    MANNER_IN_PLACE,     /* returns the size that the block has now */
+    MANNER_ALWAYS_FREES, /* a resize that frees the block when it fails */
+};
+
+#define POOL_BIT (1ULL << 63)
+
+/* What a heap probe's arguments mean, as its BPF cookie. Arguments count from 1; 0 is none. */
+union probe_shape {
+    __u64 cookie;
+    struct {
+        __u8 size, count; /* the block has size * count bytes */
+        __u8 pointer;     /* the block to free or resize */
+        __u8 result;      /* where the address is stored; the function then returns 0 for success */
+        __u8 exits_probed; /* no return probe: its `ret` instructions are probed instead */
+        __u8 manner;       /* enum probe_manner */
+        __u8 is_pool;      /* its blocks may lie inside others, so their addresses get POOL_BIT */
+    };
+};
+
+/* Fixed before the programs are loaded. */
+struct probe_config {
+    __u64 ring_size;
+    __u64 sample_bytes; /* 0: every allocation has a stack */
+    __u32 pid_namespace;
+    __u32 tracker_pid;
+    __u32 cpus;
+    __u8 all_processes;
+    __u8 follow_children;
+    __u8 children_inherit; /* the heap probes */
+    __u8 whole_heap_stacks;
+    __u8 always_copy;
+    __u8 default_huge_shift;
+};

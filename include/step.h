@@ -1,0 +1,98 @@
+/* A step leads from one frame to its caller's. User space derives it from a file's unwind data;
+ * BPF keeps the steps of addresses that were already unwound, and both follow them with this code.
+ *
+ * A frame's address lies inside its current instruction: a return address less one, or the very
+ * address at which a signal arrived. */
+#pragma once
+
+#include "arch.h"
+
+#define MAX_FRAMES 128
+
+enum stack_end {
+    STACK_WHOLE,
+    STACK_TOO_DEEP,
+    STACK_NO_UNWIND_DATA,
+    STACK_UNREADABLE,
+    STACK_NOT_COPIED,
+    STACK_CALLER_ONLY,
+    STACK_FRAME_POINTERS,
+    STACK_OVER_BUDGET,
+    STACK_UNKNOWN,
+    STACK_GOES_ON,
+};
+
+enum step_kind {
+    STEP_NONE,
+    STEP_FROM_SP,   /* the caller's sp is sp + offset */
+    STEP_FROM_BP,   /* ... bp + offset */
+    STEP_GUESS,     /* the same, assumed for lack of unwind data */
+    STEP_REALIGNED, /* ... stored at bp + offset, and the caller's bp at bp */
+    STEP_SIGNAL,    /* sp points at the interrupted context */
+    STEP_OUTERMOST,
+    STEP_IMPOSSIBLE,
+};
+
+union step {
+    __u64 bits;
+    struct {
+        __s32 offset;
+        __s16 saved_bp; /* from the caller's sp; 0: bp is unchanged */
+        __u8 kind;
+    };
+};
+
+struct unwind_regs {
+    __u64 address, sp, bp;
+};
+
+/* User space writes while BPF reads. `check` is the key xor the step, so a torn entry is a miss. */
+#define STEP_BUCKET_BITS 16
+#define STEP_WAYS 4
+
+struct step_bucket {
+    struct {
+        __u64 check, step;
+    } ways[STEP_WAYS];
+};
+
+static inline __u32 step_bucket_of(__u64 key)
+{
+    return (key * 0x9e3779b97f4a7c15ULL) >> (64 - STEP_BUCKET_BITS);
+}
+
+/* Returns 0 for a word that cannot be read. */
+typedef __u64 (*stack_reader)(void *stack, __u64 address);
+
+/* Moves `regs` to the caller. Inlined, as BPF has no indirect calls. */
+static inline __attribute__((always_inline)) enum stack_end
+step_follow(union step step, struct unwind_regs *regs, stack_reader read, void *stack)
+{
+    __u64 sp = (step.kind == STEP_FROM_SP ? regs->sp : regs->bp) + step.offset;
+    __u64 bp_at = step.saved_bp ? sp + step.saved_bp : 0;
+    __u64 address_at = sp - sizeof(__u64);
+
+    if (step.kind > STEP_GUESS) {
+        if (step.kind == STEP_REALIGNED) {
+            bp_at = regs->bp;
+            sp = read(stack, sp);
+            address_at = sp - sizeof(__u64);
+        } else if (step.kind == STEP_SIGNAL) {
+            bp_at = regs->sp + ARCH_SIGNAL_BP;
+            address_at = regs->sp + ARCH_SIGNAL_IP;
+            sp = read(stack, regs->sp + ARCH_SIGNAL_SP);
+        } else {
+            return step.kind == STEP_OUTERMOST ? STACK_WHOLE : STACK_NO_UNWIND_DATA;
+        }
+    } else if (sp <= regs->sp) {
+        return STACK_NO_UNWIND_DATA;
+    }
+    __u64 bp = bp_at ? read(stack, bp_at) : regs->bp;
+    __u64 address = read(stack, address_at);
+    if (!address)
+        return step.kind == STEP_GUESS ? STACK_NO_UNWIND_DATA : STACK_UNREADABLE;
+    regs->address = address - (step.kind != STEP_SIGNAL);
+    regs->sp = sp;
+    regs->bp = bp;
+    return STACK_GOES_ON;
+}

@@ -1,0 +1,26 @@
+/* Whether a file holds an allocator, and where to probe it. */
+#pragma once
+
+#include "allocators/functions.h"
+#include "probe/plan.h"
+#include "symbols/image.h"
+
+struct allocator_entry {
+    struct range code;
+    struct heap_function function;
+};
+
+struct allocator {
+    bool is_whole_file; /* every mapping that its code makes is the allocator's */
+    size_t count;
+    struct allocator_entry entries[]; /* one for each address */
+};
+
+/* NULL if there is none. The answer is kept with the image. */
+const struct allocator *allocator_of(struct image *image, const pool_function_vec *pools);
+
+/* Whether a mapping made under this frame belongs to the heap. */
+bool allocator_holds(const struct allocator *allocator, uint64_t address);
+
+/* `image` must have an allocator. Without `return_probes`, all results are taken at `ret`. */
+void allocator_plan(const struct image *image, bool return_probes, probe_plan *plan);

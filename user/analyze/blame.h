@@ -1,0 +1,27 @@
+/* Which frame of a call site answers for it, and which sites read alike. */
+#pragma once
+
+#include "analyze/tally.h"
+
+struct frame_summary {
+    uint64_t names, lines;       /* hashes */
+    const struct symbol *blamed; /* its innermost function that is no wrapper, or NULL */
+};
+
+/* Remembers what it has worked out for each frame. All frames must be named. */
+struct blamer {
+    const struct site_table *table;
+    const string_vec *wrappers;
+    struct frame_summary *frames;
+};
+
+void blamer_init(struct blamer *blamer, const struct site_table *table, const string_vec *wrappers);
+void blamer_free(struct blamer *blamer);
+
+struct site_summary {
+    struct blame blame; /* the first function outside the allocator, libc and wrappers */
+    uint64_t names;     /* equal for sites with the same functions, blamed line and end */
+    uint64_t lines;     /* equal if all their lines are the same too */
+};
+
+struct site_summary blamer_summarize(struct blamer *blamer, site_id site);

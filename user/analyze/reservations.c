@@ -1,0 +1,73 @@
+#include "analyze/reservations.h"
+
+#include <sys/mman.h>
+
+const char *category_name(enum category category)
+{
+    static const char *const names[CATEGORIES] = {"heap", "stack",  "code", "jit",
+                                                  "file", "shared", "anon", "kernel"};
+    return names[category];
+}
+
+/* Code in a memfd or in shared anonymous memory was made at run time. */
+static bool is_on_disk(const struct owner *owner)
+{
+    return owner_has_file(owner) && !(owner->traits & OWNER_SYSV) &&
+           strncmp(owner->backing->name, "/memfd:", strlen("/memfd:")) != 0 &&
+           strcmp(owner->backing->name, "/dev/zero") != 0;
+}
+
+static enum category categorize(const struct owner *owner, bool executable)
+{
+    if (owner->traits & OWNER_KERNEL)
+        return CATEGORY_KERNEL;
+    if (owner->traits & OWNER_HEAP)
+        return CATEGORY_HEAP;
+    if (owner->traits & OWNER_STACK)
+        return CATEGORY_STACK;
+    if (executable)
+        return is_on_disk(owner) ? CATEGORY_CODE : CATEGORY_JIT;
+    if (owner->traits & OWNER_SHARED)
+        return CATEGORY_SHARED;
+    return is_on_disk(owner) ? CATEGORY_FILE : CATEGORY_ANON;
+}
+
+bool reservation_next(const struct region_map *map, struct reservation *reservation)
+{
+    const struct region *first = region_map_from(map, reservation->range.end);
+    if (!first)
+        return false;
+    struct range range = {first->range.start, first->range.start};
+    bool executable = false;
+    for (const struct region *region = first;
+         region && region->range.start == range.end && region->owner.id == first->owner.id;
+         region = region_next(region)) {
+        range.end = region->range.end;
+        executable |= region->prot & PROT_EXEC;
+    }
+    *reservation = (struct reservation){range, first, categorize(&first->owner, executable)};
+    return true;
+}
+
+const char *reservation_name(const struct reservation *reservation)
+{
+    const struct backing *backing = reservation->first->owner.backing;
+    return backing ? backing->name : "";
+}
+
+bool stretch_next(const struct region_map *map, const struct reservation *reservation,
+                  struct stretch *stretch)
+{
+    struct range rest = {MAX(stretch->range.end, reservation->range.start), reservation->range.end};
+    *stretch = (struct stretch){.range = rest};
+    REGIONS_IN (region, map, rest) {
+        if (stretch->regions &&
+            (stretch->committed != !!region->prot || stretch->site != region->commit_site))
+            break;
+        stretch->range.end = region->range.end;
+        stretch->committed = region->prot;
+        stretch->site = region->commit_site;
+        stretch->regions++;
+    }
+    return stretch->regions;
+}

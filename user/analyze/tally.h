@@ -1,0 +1,73 @@
+/* Rows of figures that are summed under a key, and their changes. */
+#pragma once
+
+#include "model/sites.h"
+
+#define UNKNOWN INT64_MIN
+
+enum figure {
+    RESERVED,
+    COMMITTED,
+    RESIDENT,
+    MALLOC_BYTES,
+    MALLOC_BLOCKS,
+    /* Only of a site: */
+    SITE_BYTES,
+    SITE_COUNT,
+    ALLOCATED_BYTES,
+    ALLOCATED_BLOCKS,
+    /* Only of a process: */
+    SWAP,
+    THREADS,
+    FIGURES,
+};
+
+enum site_kind { KIND_MALLOC, KIND_COMMIT, KIND_RESERVE };
+
+const char *site_kind_name(enum site_kind kind);
+
+struct leak_verdict {
+    double score; /* from 0 to 1 */
+    double bytes_a_second, oldest_seconds;
+    uint8_t periods, periods_grown;
+    uint8_t reason; /* enum leak_reason */
+};
+
+struct tally {
+    uint64_t key;
+    const char *name; /* of a category or module */
+    int64_t now[FIGURES], change[FIGURES];
+    int64_t rank; /* higher comes first */
+
+    /* Sites that read alike share a row, and the first stands for them. */
+    site_id site;
+    uint8_t kind;
+    bool lines_differ;
+    struct blame {
+        const struct symbol *symbol; /* NULL if the site is unknown */
+        const char *module;
+    } blame;
+    struct leak_verdict leak;
+};
+
+struct tally_table {
+    VEC(struct tally) rows;
+    struct id_map places;   /* key -> index + 1, until the rows are sorted */
+    int64_t blank[FIGURES]; /* what a new row starts with: 0 or UNKNOWN */
+};
+
+/* The row with the pattern's key; a new one is labelled like the pattern. */
+struct tally *tally_row(struct tally_table *table, const struct tally *pattern);
+
+void tally_add(struct tally *tally, enum figure figure, int64_t amount);
+void tally_compare(struct tally *tally, const struct tally *baseline);
+
+/* Rows that only the baseline has come back, with nothing left in them. */
+void tally_table_compare(struct tally_table *table, const struct tally_table *baseline);
+void tally_table_sort(struct tally_table *table);
+void tally_table_free(struct tally_table *table);
+
+static inline int64_t known_or_zero(int64_t figure)
+{
+    return figure == UNKNOWN ? 0 : figure;
+}

@@ -1,0 +1,229 @@
+#include "analyze/view.h"
+
+#include "analyze/blame.h"
+#include "analyze/leaks.h"
+#include "analyze/reservations.h"
+
+#include <math.h>
+
+struct builder {
+    struct process_view *view;
+    const struct analysis_settings *settings;
+    bool with_sites;
+    struct blamer blamer;
+    struct id_map lines_of_rows;
+};
+
+const char *coverage_name(enum coverage coverage)
+{
+    static const char *const names[] = {"off", "exact", "since-attach", "lossy"};
+    return names[coverage];
+}
+
+bool view_is_sampled(const struct process_view *view)
+{
+    return view->facts.snapshot->heap.settings.sample_bytes;
+}
+
+static struct tally *category_row(struct process_view *view, enum category category)
+{
+    return tally_row(&view->categories,
+                     &(struct tally){.key = category, .name = category_name(category)});
+}
+
+/* The two rows that a call site's memory counts in. They are valid until the next call. */
+struct site_rows {
+    struct tally *module, *site;
+};
+
+static struct site_rows rows_of(struct builder *builder, enum site_kind kind, site_id site)
+{
+    struct site_summary summary = blamer_summarize(&builder->blamer, site);
+    const char *module = summary.blame.module ?: "";
+    struct tally pattern = {
+        .key = hash_mix(summary.names, kind), .site = site, .kind = kind, .blame = summary.blame};
+    struct site_rows rows = {
+        tally_row(&builder->view->modules,
+                  &(struct tally){.key = hash_text(0, module), .name = module}),
+        tally_row(&builder->view->sites, &pattern),
+    };
+    uint64_t lines = id_map_get(&builder->lines_of_rows, pattern.key);
+    rows.site->lines_differ |= lines && lines != (summary.lines | 1);
+    id_map_put(&builder->lines_of_rows, pattern.key, summary.lines | 1);
+    return rows;
+}
+
+static void count_for_site(struct builder *builder, enum site_kind kind, site_id site,
+                           struct range range, int64_t resident)
+{
+    if (!builder->with_sites)
+        return;
+    struct site_rows rows = rows_of(builder, kind, site);
+    tally_add(rows.module, kind == KIND_RESERVE ? RESERVED : COMMITTED, (int64_t)range_size(range));
+    tally_add(rows.module, RESIDENT, kind == KIND_COMMIT ? resident : 0);
+    tally_add(rows.site, SITE_BYTES, (int64_t)range_size(range));
+    tally_add(rows.site, SITE_COUNT, 1);
+    tally_add(rows.site, RESIDENT, resident);
+}
+
+/* `place` is that of the reservation's first region, and moves on. */
+static void count_reservation(struct builder *builder, const struct reservation *reservation,
+                              size_t *place)
+{
+    const struct process_facts *facts = &builder->view->facts;
+    struct tally *category = category_row(builder->view, reservation->category);
+    int64_t resident = 0;
+    for (struct stretch part = {0}; stretch_next(&facts->snapshot->regions, reservation, &part);) {
+        int64_t part_resident = 0;
+        for (size_t i = 0; facts->resident && i < part.regions; i++)
+            part_resident += (int64_t)facts->resident[(*place)++];
+        resident += part_resident;
+        if (part.committed) {
+            tally_add(category, COMMITTED, (int64_t)range_size(part.range));
+            count_for_site(builder, KIND_COMMIT, part.site, part.range, part_resident);
+        }
+    }
+    tally_add(category, RESERVED, (int64_t)range_size(reservation->range));
+    tally_add(category, RESIDENT, resident);
+    count_for_site(builder, KIND_RESERVE, reservation->first->owner.site, reservation->range,
+                   resident);
+}
+
+/* Parts of blocks are summed first and rounded once. */
+static void round_parts(struct tally *tally, enum figure figure)
+{
+    if (tally->now[figure] != UNKNOWN)
+        tally->now[figure] = (tally->now[figure] + BLOCK_PARTS / 2) / BLOCK_PARTS;
+}
+
+static uint32_t count_heap_site(struct builder *builder, const struct heap *heap, site_id site)
+{
+    const struct site_usage *usage = &heap->sites.at[site];
+    struct amount live = builder->settings->at_peak ? heap_site_at_peak(heap, site) : usage->live;
+    if (site == SITE_UNSAMPLED || !usage->allocated.parts)
+        return 0;
+    struct site_rows rows = rows_of(builder, KIND_MALLOC, site);
+    tally_add(rows.module, MALLOC_BYTES, usage->live.bytes);
+    tally_add(rows.module, MALLOC_BLOCKS, usage->live.parts);
+    tally_add(rows.site, SITE_BYTES, live.bytes);
+    tally_add(rows.site, SITE_COUNT, live.parts);
+    tally_add(rows.site, ALLOCATED_BYTES, usage->allocated.bytes);
+    tally_add(rows.site, ALLOCATED_BLOCKS, usage->allocated.parts);
+    rows.site->now[RESIDENT] = UNKNOWN;
+    return rows.site - builder->view->sites.rows.at + 1;
+}
+
+static void count_heap_sites(struct builder *builder, ticks now)
+{
+    struct process_view *view = builder->view;
+    const struct heap *heap = &view->facts.snapshot->heap;
+    uint32_t *row_of_site = must_calloc(heap->sites.count, sizeof(*row_of_site));
+    for (site_id site = 0; site < heap->sites.count; site++)
+        row_of_site[site] = count_heap_site(builder, heap, site);
+    VEC_EACH (row, &view->modules.rows)
+        round_parts(row, MALLOC_BLOCKS);
+    VEC_EACH (row, &view->sites.rows) {
+        if (row->kind == KIND_MALLOC) {
+            round_parts(row, SITE_COUNT);
+            round_parts(row, ALLOCATED_BLOCKS);
+        }
+    }
+    if (builder->settings->leaks)
+        leaks_judge(&view->sites, row_of_site, heap, now);
+    free(row_of_site);
+}
+
+static void count_totals(struct process_view *view)
+{
+    const struct process_facts *facts = &view->facts;
+    const struct snapshot *snapshot = facts->snapshot;
+    const struct kernel_usage *usage = &facts->usage;
+    int64_t *blank = view->categories.blank;
+    blank[RESERVED] = blank[COMMITTED] = facts->regions_known ? 0 : UNKNOWN;
+    blank[RESIDENT] = facts->resident ? 0 : UNKNOWN;
+    blank[MALLOC_BYTES] = blank[MALLOC_BLOCKS] = facts->coverage == COVERAGE_OFF ? UNKNOWN : 0;
+    memcpy(view->modules.blank, blank, sizeof(view->modules.blank));
+    memcpy(view->sites.blank, blank, sizeof(view->sites.blank));
+    memcpy(view->total.now, blank, sizeof(view->total.now));
+
+    tally_add(&view->total, RESERVED, (int64_t)snapshot->regions.reserved);
+    tally_add(&view->total, COMMITTED, (int64_t)snapshot->regions.committed);
+    view->total.now[RESIDENT] =
+        usage->anon == UNKNOWN ? UNKNOWN : usage->anon + usage->file + usage->shared;
+    view->total.now[SWAP] = usage->swap;
+    view->total.now[THREADS] = usage->threads;
+    struct tally *holders[] = {&view->total, category_row(view, CATEGORY_HEAP)};
+    for (size_t i = 0; i < COUNT_OF(holders); i++) {
+        tally_add(holders[i], MALLOC_BYTES, (int64_t)snapshot->heap.totals.bytes);
+        tally_add(holders[i], MALLOC_BLOCKS, (int64_t)snapshot->heap.totals.blocks);
+    }
+}
+
+void view_build(struct process_view *view, const struct process_facts *facts,
+                const struct analysis_settings *settings, bool with_sites, ticks now)
+{
+    *view = (struct process_view){.facts = *facts};
+    struct builder builder = {.view = view, .settings = settings, .with_sites = with_sites};
+    if (with_sites)
+        blamer_init(&builder.blamer, facts->sites, &settings->wrappers);
+    count_totals(view);
+    size_t place = 0;
+    for (struct reservation each = {0};
+         facts->regions_known && reservation_next(&facts->snapshot->regions, &each);)
+        count_reservation(&builder, &each, &place);
+    if (with_sites && facts->coverage != COVERAGE_OFF)
+        count_heap_sites(&builder, now);
+    blamer_free(&builder.blamer);
+    id_map_clear(&builder.lines_of_rows);
+}
+
+void view_compare(struct process_view *view, const struct process_view *baseline)
+{
+    tally_compare(&view->total, &baseline->total);
+    tally_table_compare(&view->categories, &baseline->categories);
+    tally_table_compare(&view->modules, &baseline->modules);
+    tally_table_compare(&view->sites, &baseline->sites);
+    VEC_EACH (row, &view->sites.rows)
+        if (row->kind == KIND_MALLOC)
+            row->now[RESIDENT] = row->change[RESIDENT] = UNKNOWN;
+}
+
+/* Blocks lie inside committed memory, so the larger of the two says more than their sum. */
+static int64_t size_of(const int64_t *figures)
+{
+    int64_t committed = known_or_zero(figures[COMMITTED]);
+    int64_t blocks = known_or_zero(figures[MALLOC_BYTES]);
+    return committed && blocks ? MAX(committed, blocks) : committed + blocks;
+}
+
+/* Suspects that are about as steady are ranked by how fast they grow. */
+static int64_t leak_rank(const struct leak_verdict *leak)
+{
+    const double fastest = 0x1p50;
+    if (leak->reason != LEAK_SUSPECT)
+        return llround(leak->score * 1000);
+    return llround(leak->score * 4) * (int64_t)fastest +
+           llround(fmin(leak->bytes_a_second, fastest - 1));
+}
+
+void view_sort(struct process_view *view, const struct analysis_settings *settings)
+{
+    bool diff = settings->diff;
+    view->total.rank = known_or_zero((diff ? view->total.change : view->total.now)[RESIDENT]);
+    VEC_EACH (row, &view->categories.rows)
+        row->rank = diff ? size_of(row->change) : 0;
+    VEC_EACH (row, &view->modules.rows)
+        row->rank = size_of(diff ? row->change : row->now);
+    VEC_EACH (row, &view->sites.rows)
+        row->rank = settings->leaks ? leak_rank(&row->leak) : row->change[SITE_BYTES];
+    tally_table_sort(&view->categories);
+    tally_table_sort(&view->modules);
+    tally_table_sort(&view->sites);
+}
+
+void view_free(struct process_view *view)
+{
+    tally_table_free(&view->categories);
+    tally_table_free(&view->modules);
+    tally_table_free(&view->sites);
+}

@@ -1,0 +1,59 @@
+/* A process as reports show it: its snapshot summed by category, module and call site. */
+#pragma once
+
+#include "analyze/tally.h"
+#include "model/snapshot.h"
+
+#include <sys/types.h>
+
+enum coverage { COVERAGE_OFF, COVERAGE_EXACT, COVERAGE_SINCE_ATTACH, COVERAGE_LOSSY };
+
+const char *coverage_name(enum coverage coverage);
+
+/* What the kernel counts, in bytes. */
+struct kernel_usage {
+    int64_t anon, file, shared, swap, threads; /* UNKNOWN or all known */
+};
+
+#define USAGE_UNKNOWN ((struct kernel_usage){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+
+/* Everything about a process that its snapshot does not hold. */
+struct process_facts {
+    pid_t pid;
+    const char *comm, *cgroup; /* the latter may be NULL */
+    bool is_named_target, exited;
+    bool regions_known;
+    enum coverage coverage;
+    const char *heap_note; /* why the coverage is what it is, or NULL */
+    uint64_t lost_records;
+    struct kernel_usage usage;
+    const struct snapshot *snapshot;
+    const struct site_table *sites;
+    const uint64_t *resident; /* of each region in order, or NULL */
+    const struct timeline *timeline;
+};
+
+struct analysis_settings {
+    bool diff, leaks, at_peak;
+    string_vec wrappers; /* the user's patterns */
+};
+
+struct process_view {
+    struct process_facts facts;
+    struct tally total;
+    struct tally_table categories;
+    struct tally_table modules, sites; /* only if frames are named */
+};
+
+void view_build(struct process_view *view, const struct process_facts *facts,
+                const struct analysis_settings *settings, bool with_sites, ticks now);
+
+/* Fills in the changes. The baseline may be all zeroes: a process that did not exist then. */
+void view_compare(struct process_view *view, const struct process_view *baseline);
+
+/* Puts the rows in the order in which they are shown. */
+void view_sort(struct process_view *view, const struct analysis_settings *settings);
+void view_free(struct process_view *view);
+
+/* Whether the figures of malloc's sites and modules are estimates. */
+bool view_is_sampled(const struct process_view *view);

@@ -1,0 +1,27 @@
+/* A hash table from 64-bit keys to values other than 0. All zeroes is an empty one. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct id_map {
+    struct id_entry {
+        uint64_t key, value;
+    } * entries;
+    size_t count, capacity;
+};
+
+/* 0 if there is none. */
+uint64_t id_map_get(const struct id_map *map, uint64_t key);
+void id_map_put(struct id_map *map, uint64_t key, uint64_t value);
+void id_map_clear(struct id_map *map);
+
+/* Folds a value into a hash that is wide enough to stand for all it has taken in. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+    unsigned __int128 product =
+        (unsigned __int128)(hash ^ value ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
+    return (uint64_t)(product >> 64) + (uint64_t)product;
+}
+
+uint64_t hash_text(uint64_t hash, const char *text);

@@ -1,0 +1,25 @@
+/* Values as people type them: in any letter case, and with spaces around them or before a unit. */
+#pragma once
+
+#include "base/clock.h"
+
+#include <stdbool.h>
+
+struct unit {
+    const char *name; /* NULL ends a list; "" is the unit of a bare number */
+    double worth;
+};
+
+/* A decimal number that is not negative, times its unit. */
+bool parse_quantity(const char *text, const struct unit *units, double *value);
+
+bool parse_duration(const char *text, nanoseconds *duration);
+
+/* K, KB and KiB all mean 1024. */
+bool parse_size(const char *text, uint64_t *bytes);
+
+/* A whole number up to INT32_MAX. */
+bool parse_count(const char *text, uint64_t *count);
+
+/* The index of `text` in a list that ends with NULL; -1 if it is not there. */
+int parse_choice(const char *text, const char *const *choices);

@@ -1,0 +1,70 @@
+#include "collect/collector.h"
+
+void collector_init(struct collector *collector, struct heap_settings settings)
+{
+    *collector = (struct collector){0};
+    heap_init(&collector->snapshot.heap, settings);
+}
+
+void collector_fork(struct collector *child, struct collector *parent)
+{
+    collector_promote(parent);
+    snapshot_fork(&child->snapshot, &parent->snapshot);
+    child->replay.knows_all = parent->replay.knows_all;
+}
+
+void collector_free(struct collector *collector)
+{
+    collector_rest(collector);
+    VEC_FREE(&collector->reallocs);
+    replay_free(&collector->replay);
+    snapshot_free(&collector->snapshot);
+}
+
+void collector_add(struct collector *collector, const struct event *event)
+{
+    VEC_PUSH(&collector->generation, *event);
+    collector->mapping_events += !event_is_for_heap(event);
+    if (collector->generation.count == MAX_GENERATION_EVENTS)
+        collector_promote(collector);
+}
+
+static void free_event(const struct event *event)
+{
+    if (event->kind == EVENT_MAP) {
+        backing_drop(event->mapping.backing);
+    } else if (event->kind == EVENT_READING_END) {
+        region_map_clear(event->reading);
+        free(event->reading);
+    }
+}
+
+void collector_promote(struct collector *collector)
+{
+    if (!collector->generation.count)
+        return;
+    staging_promote(&collector->snapshot.heap, &collector->reallocs, collector->generation.at,
+                    collector->generation.count);
+    for (const struct event *event = collector->generation.at; collector->mapping_events; event++) {
+        if (event_is_for_heap(event))
+            continue;
+        replay_event(&collector->replay, &collector->snapshot, event);
+        free_event(event);
+        collector->mapping_events--;
+    }
+    collector->generation.count = 0;
+    collector->generations++;
+}
+
+void collector_rest(struct collector *collector)
+{
+    collector_promote(collector);
+    VEC_FREE(&collector->generation);
+}
+
+void collector_forget_heap(struct collector *collector)
+{
+    collector_promote(collector);
+    VEC_FREE(&collector->reallocs);
+    heap_clear(&collector->snapshot.heap);
+}

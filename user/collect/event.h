@@ -1,0 +1,69 @@
+/* All that a snapshot learns, it learns from events: plain data, in sequence order. */
+#pragma once
+
+#include "model/snapshot.h"
+
+enum event_kind {
+    /* .block */
+    EVENT_ALLOC,
+    EVENT_FREE,
+    EVENT_REALLOC_BEGIN,
+    EVENT_REALLOC_END,
+    /* .mapping */
+    EVENT_MAP,
+    EVENT_PROTECT,
+    EVENT_RELEASE_BEGIN,
+    EVENT_UNMAP_END,
+    EVENT_REMAP_END,
+    EVENT_DETACH_END,
+    EVENT_BREAK,
+    EVENT_ADVISE_FORK,
+    /* .thread */
+    EVENT_THREAD,
+    /* A reading of /proc/PID/maps, made between these two. The second has .reading. */
+    EVENT_READING_BEGIN,
+    EVENT_READING_END,
+};
+
+struct block_event {
+    uint64_t address, size; /* a realloc that only freed has address 0 */
+    uint64_t old_address;
+    uint64_t begin; /* the number of the begin event */
+    bool repeat;    /* a free that may be part of a call already counted */
+};
+
+struct mapping_event {
+    uint64_t start, length;
+    uint64_t old_start, old_length; /* mremap's source; for brk, old_start is the old break */
+    uint64_t begin;
+    uint64_t offset;
+    struct backing *backing; /* the event holds a reference */
+    uint8_t prot, traits, page_shift;
+    bool fixed, keeps_source, dont_fork;
+};
+
+struct thread_event {
+    uint64_t sp, tls;
+};
+
+struct event {
+    uint64_t seq; /* a reading has the watermark at which it was made */
+    ticks time;
+    site_id site;
+    uint8_t kind;
+    bool failed;
+    union {
+        struct block_event block;
+        struct mapping_event mapping;
+        struct thread_event thread;
+        struct region_map *reading; /* the event owns it; one reservation for each line */
+    };
+};
+
+static inline bool event_is_for_heap(const struct event *event)
+{
+    return event->kind <= EVENT_REALLOC_END;
+}
+
+/* A begin whose end was lost would wait for ever; beyond this many, the oldest goes. */
+#define MAX_OPEN_CALLS 4096

@@ -1,0 +1,299 @@
+#include "collect/replay.h"
+
+#include "collect/reconcile.h"
+
+#include <sys/mman.h>
+
+#define LARGEST_GUARD (1 << 20)
+
+/* A munmap, mremap or shmdt that has begun. Another thread may map the range again before it ends.
+ */
+struct open_release {
+    uint64_t begin;
+    struct region_map source; /* the range as it was at the begin */
+    struct region_map doomed; /* the same, less what has been mapped since */
+};
+
+static void touch(struct replay *replay, struct range range)
+{
+    if (replay->reading)
+        VEC_PUSH(&replay->touched, range);
+}
+
+static void acquire(struct replay *replay, struct range range)
+{
+    touch(replay, range);
+    VEC_EACH (release, &replay->releases)
+        region_map_release(&release->doomed, range);
+}
+
+static void free_release(struct open_release *release)
+{
+    region_map_clear(&release->source);
+    region_map_clear(&release->doomed);
+}
+
+static void forget_releases_before(struct replay *replay, uint64_t seq)
+{
+    for (size_t i = replay->releases.count; i--;) {
+        if (replay->releases.at[i].begin < seq) {
+            free_release(&replay->releases.at[i]);
+            VEC_REMOVE(&replay->releases, &replay->releases.at[i]);
+        }
+    }
+}
+
+static struct range pages_at(const struct region_map *map, uint64_t start, uint64_t length)
+{
+    const struct region *region = region_map_at(map, start);
+    return range_of_pages(start, length, region ? region->owner.page_shift : 0);
+}
+
+/* A length of 0 stands for shmdt, or for an mremap that copies a shared mapping. */
+static struct open_release open_release(const struct region_map *map, uint64_t start,
+                                        uint64_t length)
+{
+    struct open_release release = {0};
+    if (length) {
+        region_map_copy(&release.source, map, pages_at(map, start, length));
+        region_map_copy(&release.doomed, &release.source, RANGE_ALL);
+        return release;
+    }
+    region_map_copy(&release.source, map, pages_at(map, start, 1));
+    REGIONS_IN (region, map, ((struct range){start, UINT64_MAX}))
+        if (region->owner.traits & OWNER_SYSV && region->owner.origin == start)
+            region_map_put(&release.doomed, region);
+    return release;
+}
+
+static void begin_release(struct replay *replay, const struct region_map *map,
+                          const struct event *event)
+{
+    if (replay->releases.count >= MAX_OPEN_CALLS)
+        forget_releases_before(replay, replay->releases.at[0].begin + 1);
+    struct open_release release = open_release(map, event->mapping.start, event->mapping.length);
+    release.begin = event->seq;
+    REGIONS_IN (region, &release.doomed, RANGE_ALL)
+        touch(replay, region->range);
+    VEC_PUSH(&replay->releases, release);
+}
+
+/* If the begin was lost, the call begins now. */
+static struct open_release close_release(struct replay *replay, const struct region_map *map,
+                                         uint64_t begin, uint64_t start, uint64_t length)
+{
+    touch(replay, pages_at(map, start, length));
+    VEC_EACH (open, &replay->releases) {
+        if (open->begin == begin) {
+            struct open_release release = *open;
+            VEC_REMOVE(&replay->releases, open);
+            return release;
+        }
+    }
+    return open_release(map, start, length);
+}
+
+static void release_doomed(struct replay *replay, struct region_map *map,
+                           const struct open_release *release)
+{
+    REGIONS_IN (region, &release->doomed, RANGE_ALL) {
+        touch(replay, region->range);
+        region_map_release(map, region->range);
+    }
+}
+
+static void end_unmap(struct replay *replay, struct region_map *map, const struct event *event)
+{
+    const struct mapping_event *call = &event->mapping;
+    uint64_t length = event->kind == EVENT_DETACH_END ? 0 : call->length;
+    struct open_release release = close_release(replay, map, call->begin, call->start, length);
+    if (!event->failed)
+        release_doomed(replay, map, &release);
+    free_release(&release);
+}
+
+/* The last region of the source grows to fill the target; its growth is this call's commit. */
+static void move_regions(struct region_map *map, const struct region_map *source,
+                         struct range target, const struct event *event)
+{
+    uint64_t distance = target.start - event->mapping.old_start;
+    struct region moved = {0};
+    REGIONS_IN (region, source, RANGE_ALL) {
+        moved = *region;
+        moved.range = (struct range){region->range.start + distance, region->range.end + distance};
+        moved.range = range_overlap(moved.range, target);
+        moved.owner.origin += moved.owner.backing ? distance : 0;
+        region_map_put(map, &moved);
+    }
+    if (source->count) {
+        moved.range = (struct range){moved.range.end, target.end};
+        moved.commit_site = event->site;
+        region_map_put(map, &moved);
+    }
+}
+
+static void end_remap(struct replay *replay, struct region_map *map, const struct event *event)
+{
+    const struct mapping_event *call = &event->mapping;
+    struct open_release release =
+        close_release(replay, map, call->begin, call->old_start, call->old_length);
+    if (!event->failed) {
+        const struct region *first = region_map_from(&release.source, 0);
+        struct range target =
+            range_of_pages(call->start, call->length, first ? first->owner.page_shift : 0);
+        if (call->old_length && !call->keeps_source)
+            release_doomed(replay, map, &release);
+        acquire(replay, target);
+        move_regions(map, &release.source, target, event);
+    }
+    free_release(&release);
+}
+
+static bool is_all_plain_anonymous(const struct region_map *map, struct range range)
+{
+    uint64_t covered = range.start;
+    REGIONS_IN (region, map, range) {
+        if (region->range.start > covered || !owner_is_plain_anonymous(&region->owner))
+            return false;
+        covered = region->range.end;
+    }
+    return covered >= range.end;
+}
+
+static void map_range(struct replay *replay, struct snapshot *snapshot, const struct event *event)
+{
+    const struct mapping_event *call = &event->mapping;
+    struct region region = {
+        .range = range_of_pages(call->start, call->length, call->page_shift),
+        .owner = {.backing = call->backing,
+                  .origin = call->backing ? call->start - call->offset : 0,
+                  .site = event->site,
+                  .traits = call->traits,
+                  .page_shift = call->page_shift},
+        .commit_site = event->site,
+        .prot = call->prot,
+        .dont_fork = call->dont_fork,
+    };
+    acquire(replay, region.range);
+    if (call->fixed && owner_is_plain_anonymous(&region.owner) &&
+        is_all_plain_anonymous(&snapshot->regions, region.range)) {
+        region_map_refill(&snapshot->regions, region.range, call->prot, event->site);
+        return;
+    }
+    region.owner.id = ++snapshot->last_owner_id;
+    region_map_put(&snapshot->regions, &region);
+}
+
+/* A call that fails at a hole has changed all before it. */
+static void protect_range(struct replay *replay, struct region_map *map, const struct event *event)
+{
+    struct range range = range_of_pages(event->mapping.start, event->mapping.length, 0);
+    touch(replay, range);
+    if (event->failed) {
+        uint64_t hole = range.start;
+        REGIONS_IN (region, map, range)
+            hole = region->range.start <= hole ? region->range.end : hole;
+        range.end = hole < range.end ? hole : range.start;
+    }
+    region_map_protect(map, range, event->mapping.prot, event->site);
+}
+
+static void move_break(struct replay *replay, struct snapshot *snapshot, const struct event *event)
+{
+    uint64_t from = round_up(event->mapping.old_start, ARCH_PAGE_SHIFT);
+    uint64_t to = round_up(event->mapping.start, ARCH_PAGE_SHIFT);
+    if (to <= from) {
+        touch(replay, (struct range){to, from});
+        region_map_release(&snapshot->regions, (struct range){to, from});
+        return;
+    }
+    const struct region *below = region_map_at(&snapshot->regions, from - 1);
+    struct region grown = {
+        .range = {from, to}, .commit_site = event->site, .prot = PROT_READ | PROT_WRITE};
+    if (below && below->owner.traits & OWNER_HEAP)
+        grown.owner = below->owner;
+    else
+        grown.owner = (struct owner){
+            .id = ++snapshot->last_owner_id, .site = event->site, .traits = OWNER_HEAP};
+    acquire(replay, grown.range);
+    region_map_put(&snapshot->regions, &grown);
+}
+
+/* A stack that was not mapped as one is known by the guard below it. The kernel may have merged it
+ * with the mapping above, but it ends at the page of the thread's own data. */
+static void find_stack(struct snapshot *snapshot, const struct thread_event *thread)
+{
+    const struct region *stack = region_map_at(&snapshot->regions, thread->sp - 1);
+    if (!stack || stack->owner.traits || !owner_is_plain_anonymous(&stack->owner))
+        return;
+    const struct region *guard = region_map_at(&snapshot->regions, stack->range.start - 1);
+    if (!guard || guard->prot || !owner_is_plain_anonymous(&guard->owner))
+        return;
+    struct range range = {guard->range.start, stack->range.end};
+    if (range_size(guard->range) > LARGEST_GUARD) /* merged with a reservation below */
+        range.start = guard->range.end - ARCH_PAGE_SIZE;
+    if (thread->tls >= thread->sp && thread->tls < range.end)
+        range.end = round_up(thread->tls + 1, ARCH_PAGE_SHIFT);
+    struct owner owner = {
+        .id = ++snapshot->last_owner_id, .site = stack->owner.site, .traits = OWNER_STACK};
+    region_map_set_owner(&snapshot->regions, range, owner);
+}
+
+/* Calls that began before the reading have ended by now, so any that is still open was lost. */
+static void end_reading(struct replay *replay, struct snapshot *snapshot, const struct event *event)
+{
+    uint64_t corrected = reconcile(snapshot, event->reading, &replay->touched);
+    snapshot->corrections += replay->knows_all ? corrected : 0;
+    forget_releases_before(replay, replay->read_since);
+    replay->knows_all = true;
+    replay->reading = false;
+    VEC_FREE(&replay->touched);
+}
+
+void replay_event(struct replay *replay, struct snapshot *snapshot, const struct event *event)
+{
+    const struct mapping_event *call = &event->mapping;
+    struct region_map *map = &snapshot->regions;
+    switch (event->kind) {
+    case EVENT_MAP:
+        map_range(replay, snapshot, event);
+        break;
+    case EVENT_PROTECT:
+        protect_range(replay, map, event);
+        break;
+    case EVENT_RELEASE_BEGIN:
+        begin_release(replay, map, event);
+        break;
+    case EVENT_UNMAP_END:
+    case EVENT_DETACH_END:
+        end_unmap(replay, map, event);
+        break;
+    case EVENT_REMAP_END:
+        end_remap(replay, map, event);
+        break;
+    case EVENT_BREAK:
+        move_break(replay, snapshot, event);
+        break;
+    case EVENT_ADVISE_FORK:
+        region_map_set_dont_fork(map, range_of_pages(call->start, call->length, 0),
+                                 call->dont_fork);
+        break;
+    case EVENT_THREAD:
+        find_stack(snapshot, &event->thread);
+        break;
+    case EVENT_READING_BEGIN:
+        replay->reading = true;
+        replay->read_since = event->seq;
+        replay->touched.count = 0;
+        break;
+    default:
+        end_reading(replay, snapshot, event);
+    }
+}
+
+void replay_free(struct replay *replay)
+{
+    forget_releases_before(replay, UINT64_MAX);
+    VEC_FREE(&replay->releases);
+    VEC_FREE(&replay->touched);
+}

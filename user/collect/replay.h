@@ -1,0 +1,16 @@
+/* Replays mapping events on a snapshot, one by one in sequence order. */
+#pragma once
+
+#include "collect/event.h"
+
+/* What outlasts a generation. All zeroes is the start. */
+struct replay {
+    VEC(struct open_release) releases;
+    bool reading;        /* between a reading's two events */
+    uint64_t read_since; /* the first one's number */
+    range_vec touched;   /* by events since then */
+    bool knows_all;      /* so a difference from /proc counts as a correction */
+};
+
+void replay_event(struct replay *replay, struct snapshot *snapshot, const struct event *event);
+void replay_free(struct replay *replay);

@@ -1,0 +1,158 @@
+#include "collect/staging.h"
+
+/* An event names two addresses at most, so the index is never more than half full. */
+#define INDEX_SIZE (4 * MAX_GENERATION_EVENTS)
+#define PREFETCH_DISTANCE 12
+
+struct staged {
+    struct block block;
+    bool live;
+};
+
+struct staging {
+    struct heap *heap;
+    open_realloc_vec *reallocs;
+    size_t count, index_mask;
+    uint16_t index[INDEX_SIZE]; /* a place in `entries`, plus 1 */
+    struct staged entries[2 * MAX_GENERATION_EVENTS];
+};
+
+/* The first mention of an address moves its block out of the table. */
+static struct staged *stage(struct staging *staging, uint64_t address)
+{
+    size_t place = hash_mix(0, address) & staging->index_mask;
+    for (; staging->index[place]; place = (place + 1) & staging->index_mask) {
+        struct staged *entry = &staging->entries[staging->index[place] - 1];
+        if (entry->block.address == address)
+            return entry;
+    }
+    struct staged *entry = &staging->entries[staging->count++];
+    staging->index[place] = staging->count;
+    entry->live = block_table_take(&staging->heap->blocks, address, &entry->block);
+    entry->block.address = address;
+    return entry;
+}
+
+static void release(struct staging *staging, struct staged *entry)
+{
+    heap_count_death(staging->heap, &entry->block);
+    staging->heap->totals.frees++;
+    entry->live = false;
+}
+
+static void free_block(struct staging *staging, uint64_t address, bool repeat)
+{
+    struct staged *entry = stage(staging, address);
+    if (entry->live)
+        release(staging, entry);
+    else if (!repeat)
+        staging->heap->totals.untracked_frees++;
+}
+
+/* A live address is given out again when another thread's realloc has let go of it, and has not
+ * returned yet; or when its free was lost. */
+static void allocate(struct staging *staging, const struct event *event)
+{
+    struct staged *entry = stage(staging, event->block.address);
+    if (entry->live) {
+        release(staging, entry);
+        VEC_EACH (call, staging->reallocs)
+            if (call->address == event->block.address && call->old_block == OLD_BLOCK_LIVE)
+                call->old_block = OLD_BLOCK_REPLACED;
+    }
+    entry->block.size = event->block.size;
+    entry->block.site = event->site;
+    entry->block.born = event->time;
+    entry->live = true;
+    heap_count_birth(staging->heap, &entry->block);
+}
+
+static void forget_oldest(open_realloc_vec *reallocs)
+{
+    struct open_realloc *oldest = reallocs->at;
+    VEC_EACH (call, reallocs)
+        oldest = call->begin < oldest->begin ? call : oldest;
+    VEC_REMOVE(reallocs, oldest);
+}
+
+static void begin_realloc(struct staging *staging, const struct event *event)
+{
+    bool live = stage(staging, event->block.address)->live;
+    if (staging->reallocs->count == MAX_OPEN_CALLS)
+        forget_oldest(staging->reallocs);
+    VEC_PUSH(staging->reallocs, (struct open_realloc){event->seq, event->block.address,
+                                                      live ? OLD_BLOCK_LIVE : OLD_BLOCK_UNKNOWN});
+}
+
+/* If the begin was lost, whatever lies at the address is taken for the old block. */
+static int close_realloc(open_realloc_vec *reallocs, uint64_t begin)
+{
+    for (size_t i = reallocs->count; i--;) {
+        if (reallocs->at[i].begin == begin) {
+            int old_block = reallocs->at[i].old_block;
+            VEC_REMOVE(reallocs, &reallocs->at[i]);
+            return old_block;
+        }
+    }
+    return OLD_BLOCK_LIVE;
+}
+
+static void end_realloc(struct staging *staging, const struct event *event)
+{
+    int old_block = close_realloc(staging->reallocs, event->block.begin);
+    if (event->failed)
+        return;
+    if (old_block == OLD_BLOCK_LIVE) /* a pool may have freed it by a call that we probe */
+        free_block(staging, event->block.old_address, true);
+    else if (old_block == OLD_BLOCK_UNKNOWN)
+        staging->heap->totals.untracked_frees++;
+    if (event->block.address)
+        allocate(staging, event);
+}
+
+static void apply(struct staging *staging, const struct event *event)
+{
+    heap_advance(staging->heap, event->time);
+    if (event->kind == EVENT_ALLOC)
+        allocate(staging, event);
+    else if (event->kind == EVENT_FREE)
+        free_block(staging, event->block.address, event->block.repeat);
+    else if (event->kind == EVENT_REALLOC_BEGIN)
+        begin_realloc(staging, event);
+    else
+        end_realloc(staging, event);
+}
+
+static void keep_survivors(struct staging *staging)
+{
+    struct heap *heap = staging->heap;
+    for (const struct staged *entry = staging->entries; entry < staging->entries + staging->count;
+         entry++) {
+        if (entry->live && !block_table_add(&heap->blocks, &entry->block)) {
+            heap_count_death(heap, &entry->block);
+            heap->totals.dropped++;
+        }
+    }
+}
+
+void staging_promote(struct heap *heap, open_realloc_vec *reallocs, const struct event *events,
+                     size_t count)
+{
+    struct staging staging; /* large: only as much as this generation needs is cleared */
+    size_t index_size = 4;
+    while (index_size < 4 * count)
+        index_size *= 2;
+    staging.heap = heap;
+    staging.reallocs = reallocs;
+    staging.count = 0;
+    staging.index_mask = index_size - 1;
+    memset(staging.index, 0, index_size * sizeof(*staging.index));
+
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count && event_is_for_heap(&events[i + PREFETCH_DISTANCE]))
+            block_table_prefetch(&heap->blocks, events[i + PREFETCH_DISTANCE].block.address);
+        if (event_is_for_heap(&events[i]))
+            apply(&staging, &events[i]);
+    }
+    keep_survivors(&staging);
+}

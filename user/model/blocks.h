@@ -1,0 +1,46 @@
+/* The live blocks of a process, by address.
+ *
+ * The table is cut into shards that grow one at a time, so growing neither pauses for long nor
+ * needs twice the memory. A copy shares the shards until one side changes them. */
+#pragma once
+
+#include "base/memory.h"
+#include "model/sites.h"
+
+#define BLOCK_SHARD_BITS 8
+#define BLOCK_SHARDS (1 << BLOCK_SHARD_BITS)
+
+/* Hundredths of a second since tracking began. */
+typedef uint32_t ticks;
+#define TICKS_A_SECOND 100
+
+struct block {
+    uint64_t address; /* never 0 */
+    uint64_t size;
+    site_id site;
+    ticks born;
+};
+
+struct block_table {
+    struct budget *budget;
+    struct shard_ref *shards; /* NULL while empty */
+};
+
+/* False if the budget leaves no room. The address must not be in the table. */
+bool block_table_add(struct block_table *table, const struct block *block);
+
+/* Removes the block at `address` into `block`; false if there is none. */
+bool block_table_take(struct block_table *table, uint64_t address, struct block *block);
+
+/* Hints that `address` is needed soon. */
+void block_table_prefetch(const struct block_table *table, uint64_t address);
+
+void block_table_share(struct block_table *copy, const struct block_table *table);
+void block_table_clear(struct block_table *table);
+
+/* Start with a zeroed cursor; NULL ends the walk. */
+struct block_cursor {
+    uint32_t shard, index;
+};
+
+const struct block *block_table_next(const struct block_table *table, struct block_cursor *cursor);

@@ -1,0 +1,126 @@
+#include "model/heap.h"
+
+#include <sys/param.h>
+
+/* A longer pause counts as this much, so that idle time does not crowd out the rest. */
+#define LONGEST_PAUSE TICKS_A_SECOND
+
+void heap_init(struct heap *heap, struct heap_settings settings)
+{
+    *heap = (struct heap){.settings = settings, .blocks.budget = settings.budget};
+}
+
+void heap_fork(struct heap *child, const struct heap *parent)
+{
+    *child = *parent;
+    child->history = NULL;
+    block_table_share(&child->blocks, &parent->blocks);
+    VEC_COPY(&child->sites, &parent->sites);
+}
+
+void heap_clear(struct heap *heap)
+{
+    for (size_t i = 0; heap->history && i < heap->history->count; i++)
+        VEC_FREE(&heap->history->checkpoints[i].bytes);
+    free(heap->history);
+    block_table_clear(&heap->blocks);
+    VEC_FREE(&heap->sites);
+    heap_init(heap, heap->settings);
+}
+
+struct amount heap_weigh(const struct heap *heap, const struct block *block)
+{
+    uint64_t interval = heap->settings.sample_bytes;
+    if (block->size >= interval || block->site == SITE_UNSAMPLED)
+        return (struct amount){(int64_t)block->size, BLOCK_PARTS};
+    return (struct amount){block->size ? (int64_t)interval : 0,
+                           (int64_t)(interval * BLOCK_PARTS / MAX(block->size, 1))};
+}
+
+/* A site saves its amount when it first changes after a peak; so a peak itself costs nothing. */
+static struct site_usage *site_to_change(struct heap *heap, site_id site)
+{
+    if (site >= heap->sites.count)
+        VEC_EXTEND(&heap->sites, site + 1);
+    struct site_usage *usage = &heap->sites.at[site];
+    if (usage->peak_number != heap->peak_number) {
+        usage->peak_number = heap->peak_number;
+        usage->at_peak = usage->live;
+    }
+    return usage;
+}
+
+struct amount heap_site_at_peak(const struct heap *heap, site_id site)
+{
+    const struct site_usage *usage = &heap->sites.at[site];
+    return usage->peak_number == heap->peak_number ? usage->at_peak : usage->live;
+}
+
+void heap_count_birth(struct heap *heap, const struct block *block)
+{
+    struct site_usage *usage = site_to_change(heap, block->site);
+    struct amount weight = heap_weigh(heap, block);
+    usage->live.bytes += weight.bytes;
+    usage->live.parts += weight.parts;
+    usage->allocated.bytes += weight.bytes;
+    usage->allocated.parts += weight.parts;
+    heap->totals.allocations++;
+    heap->totals.blocks++;
+    heap->totals.bytes += block->size;
+    if (heap->totals.bytes > heap->totals.peak_bytes) {
+        heap->totals.peak_bytes = heap->totals.bytes;
+        heap->peak_number++;
+    }
+}
+
+void heap_count_death(struct heap *heap, const struct block *block)
+{
+    struct site_usage *usage = site_to_change(heap, block->site);
+    struct amount weight = heap_weigh(heap, block);
+    usage->live.bytes -= weight.bytes;
+    usage->live.parts -= weight.parts;
+    heap->totals.blocks--;
+    heap->totals.bytes -= block->size;
+}
+
+static void thin_out(struct heap_history *history)
+{
+    for (size_t i = 0; i < history->count; i++) {
+        if (i % 2)
+            VEC_FREE(&history->checkpoints[i].bytes);
+        else
+            history->checkpoints[i / 2] = history->checkpoints[i];
+    }
+    history->count /= 2;
+    history->stride *= 2;
+}
+
+static void take_checkpoint(struct heap *heap, ticks now)
+{
+    struct heap_history *history = heap->history;
+    if (history->count == MAX_CHECKPOINTS)
+        thin_out(history);
+    struct checkpoint *checkpoint = &history->checkpoints[history->count++];
+    *checkpoint = (struct checkpoint){.time = now};
+    VEC_EACH (usage, &heap->sites)
+        VEC_PUSH(&checkpoint->bytes, usage->live.bytes);
+    history->since_checkpoint = 0;
+}
+
+void heap_advance(struct heap *heap, ticks now)
+{
+    if (!heap->settings.keep_history)
+        return;
+    if (!heap->history) {
+        heap->history = must_calloc(1, sizeof(*heap->history));
+        *heap->history = (struct heap_history){.stride = 1, .last_change = now};
+        take_checkpoint(heap, now);
+    }
+    struct heap_history *history = heap->history;
+    if (now <= history->last_change)
+        return;
+    history->since_checkpoint += MIN(now - history->last_change, LONGEST_PAUSE);
+    history->last_change = now;
+    if (history->since_checkpoint >= history->stride)
+        take_checkpoint(heap, now);
+}

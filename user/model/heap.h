@@ -1,0 +1,68 @@
+/* A process's heap: its blocks, and their totals for the whole and for each call site. */
+#pragma once
+
+#include "model/blocks.h"
+
+/* Counts of blocks are in these parts, as a sampled block stands for a fraction of others. */
+#define BLOCK_PARTS 1024
+
+struct amount {
+    int64_t bytes, parts;
+};
+
+struct site_usage {
+    struct amount live, allocated;
+    struct amount at_peak; /* only if peak_number is the heap's: read it with heap_site_at_peak */
+    uint64_t peak_number;
+};
+
+#define MAX_CHECKPOINTS 16
+
+/* Live bytes by site at up to 16 moments, evenly spread over the time in which the heap was in use.
+ * When all are taken, every other one goes. */
+struct heap_history {
+    struct checkpoint {
+        ticks time;
+        VEC(int64_t) bytes;
+    } checkpoints[MAX_CHECKPOINTS];
+    size_t count;
+    ticks last_change, stride, since_checkpoint;
+};
+
+struct heap_totals {
+    uint64_t bytes, blocks, peak_bytes;
+    uint64_t allocations, frees, untracked_frees;
+    uint64_t dropped; /* blocks that the budget left no room for */
+};
+
+struct heap_settings {
+    struct budget *budget;
+    uint64_t sample_bytes; /* 0 if every block has its site */
+    bool keep_history;
+};
+
+struct heap {
+    struct heap_settings settings;
+    struct heap_totals totals;
+    struct block_table blocks;
+    VEC(struct site_usage) sites; /* by site id */
+    uint64_t peak_number;         /* how many peaks there have been */
+    struct heap_history *history; /* NULL until needed */
+};
+
+void heap_init(struct heap *heap, struct heap_settings settings);
+void heap_fork(struct heap *child, const struct heap *parent);
+
+/* Leaves an empty heap with the same settings. */
+void heap_clear(struct heap *heap);
+
+/* These count a block, and leave it to the caller to put it into heap.blocks or take it out. */
+void heap_count_birth(struct heap *heap, const struct block *block);
+void heap_count_death(struct heap *heap, const struct block *block);
+
+/* Call before counting anything that happened at `now`. */
+void heap_advance(struct heap *heap, ticks now);
+
+/* What a block adds to its site: itself, or all that it stands for as a sample. */
+struct amount heap_weigh(const struct heap *heap, const struct block *block);
+struct amount heap_site_at_peak(const struct heap *heap, site_id site);

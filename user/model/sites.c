@@ -1,0 +1,87 @@
+#include "model/sites.h"
+
+/* With the room to grow, the entries that find them, their counts in each process and their names.
+ */
+#define BYTES_A_SITE 160
+#define BYTES_A_FRAME 256
+
+void site_table_init(struct site_table *table, struct budget *budget)
+{
+    *table = (struct site_table){.budget = budget};
+    site_table_add_module(table, "[anonymous]");
+    for (int i = 0; i < SITE_FIRST_REAL; i++)
+        VEC_PUSH(&table->sites,
+                 (struct site){.end = i == SITE_OVER_BUDGET ? STACK_OVER_BUDGET : STACK_UNKNOWN});
+}
+
+void symbols_free(symbol_vec *symbols)
+{
+    VEC_EACH (symbol, symbols) {
+        free(symbol->function);
+        free(symbol->file);
+    }
+    VEC_FREE(symbols);
+}
+
+void site_table_free(struct site_table *table)
+{
+    VEC_EACH (frame, &table->frames)
+        symbols_free(&frame->symbols);
+    string_vec_free(&table->modules);
+    VEC_FREE(&table->frames);
+    VEC_FREE(&table->paths);
+    VEC_FREE(&table->sites);
+    id_map_clear(&table->frame_ids);
+    id_map_clear(&table->site_ids);
+    budget_return(table->budget, table->bytes);
+}
+
+module_id site_table_add_module(struct site_table *table, const char *path)
+{
+    return VEC_PUSH(&table->modules, must_strdup(path));
+}
+
+const char *site_table_module_name(const struct site_table *table, module_id module)
+{
+    return basename(table->modules.at[module]);
+}
+
+static uint64_t frame_key(struct frame_address frame)
+{
+    return hash_mix(hash_mix(0, frame.module), frame.address);
+}
+
+static frame_id intern_frame(struct site_table *table, struct frame_address at)
+{
+    uint64_t known = id_map_get(&table->frame_ids, frame_key(at));
+    if (known)
+        return known - 1;
+    frame_id id =
+        VEC_PUSH(&table->frames, (struct frame){.module = at.module, .address = at.address});
+    id_map_put(&table->frame_ids, frame_key(at), id + 1);
+    table->bytes += BYTES_A_FRAME;
+    table->budget->used += BYTES_A_FRAME;
+    return id;
+}
+
+site_id site_table_intern(struct site_table *table, const struct frame_address *frames,
+                          size_t depth, enum stack_end end)
+{
+    uint64_t key = hash_mix(0, end);
+    for (size_t i = 0; i < depth; i++)
+        key = hash_mix(key, frame_key(frames[i]));
+    site_id id = id_map_get(&table->site_ids, key);
+    if (id)
+        return id;
+
+    size_t bytes = BYTES_A_SITE + depth * sizeof(frame_id) * 3 / 2;
+    if (!budget_take(table->budget, bytes))
+        return SITE_OVER_BUDGET;
+    table->bytes += bytes;
+    id = VEC_PUSH(&table->sites,
+                  (struct site){.first = table->paths.count, .depth = depth, .end = end});
+    for (size_t i = 0; i < depth; i++)
+        VEC_PUSH(&table->paths, intern_frame(table, frames[i]));
+    id_map_put(&table->site_ids, key, id);
+    return id;
+}

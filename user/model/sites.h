@@ -1,0 +1,77 @@
+/* Call sites, each stored once. A table serves a program and its forks, and only grows.
+ *
+ * frame   an address in a module
+ * symbol  a function at a frame; there are several where functions were inlined
+ * site    frames, innermost first, and how the stack ended */
+#pragma once
+
+#include "base/id_map.h"
+#include "base/vec.h"
+#include "step.h"
+
+typedef uint32_t site_id;
+typedef uint32_t frame_id;
+typedef uint32_t module_id;
+
+enum {
+    SITE_UNKNOWN,     /* made before the attach, or by the kernel */
+    SITE_UNSAMPLED,   /* stood for by the sampled sites */
+    SITE_OVER_BUDGET, /* the table had no room */
+    SITE_FIRST_REAL,
+};
+
+enum { MODULE_ANONYMOUS }; /* code that has no file: a JIT's */
+
+struct symbol {
+    char *function;
+    char *file; /* NULL if not known */
+    unsigned line;
+};
+
+typedef VEC(struct symbol) symbol_vec;
+
+struct frame {
+    module_id module;
+    uint64_t address;   /* as the module's own tables count it */
+    symbol_vec symbols; /* innermost first; empty until the frame is named */
+};
+
+struct site {
+    uint32_t first; /* in site_table.paths */
+    uint16_t depth;
+    uint8_t end; /* enum stack_end */
+};
+
+struct site_table {
+    struct budget *budget;
+    size_t bytes;
+    string_vec modules; /* paths */
+    VEC(struct frame) frames;
+    VEC(frame_id) paths;
+    VEC(struct site) sites;
+    struct id_map frame_ids, site_ids;
+};
+
+void site_table_init(struct site_table *table, struct budget *budget);
+void site_table_free(struct site_table *table);
+
+module_id site_table_add_module(struct site_table *table, const char *path);
+
+/* The module's name without its folder. */
+const char *site_table_module_name(const struct site_table *table, module_id module);
+
+struct frame_address {
+    module_id module;
+    uint64_t address;
+};
+
+site_id site_table_intern(struct site_table *table, const struct frame_address *frames,
+                          size_t depth, enum stack_end end);
+
+static inline const struct frame *site_frame(const struct site_table *table, site_id site,
+                                             size_t level)
+{
+    return &table->frames.at[table->paths.at[table->sites.at[site].first + level]];
+}
+
+void symbols_free(symbol_vec *symbols);

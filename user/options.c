@@ -1,0 +1,459 @@
+#include "options.h"
+
+#include "base/log.h"
+#include "base/values.h"
+
+#include <getopt.h>
+#include <pwd.h>
+
+#define SHORTEST_INTERVAL (10 * MILLISECOND)
+#define LARGEST_RING (1ULL << 30)
+#define LEAST_MEMORY (1ULL << 20)
+#define LARGEST_SAMPLE (1ULL << 36)
+#define UNSET (-1)
+
+/* Options whose default depends on others are UNSET here until all are read. */
+struct parser {
+    struct options *options;
+    const char *name; /* of the option being read */
+    int level, by, format;
+    bool overhead_given;
+    const char *needs_all; /* an option that was given and means nothing without --all */
+};
+
+static int bad_value(const struct parser *parser, const char *value, const char *expected)
+{
+    return log_failure("--%s takes %s, not '%s'", parser->name, expected, value);
+}
+
+static int take_choice(const struct parser *parser, const char *value, const char *const *choices,
+                       int *choice)
+{
+    *choice = parse_choice(value, choices);
+    if (*choice >= 0)
+        return 0;
+    struct buffer list;
+    FILE *out = buffer_open(&list);
+    for (const char *const *name = choices; *name; name++)
+        fprintf(out, "%s%s", name == choices ? "" : name[1] ? ", " : " or ", *name);
+    int result = bad_value(parser, value, buffer_close(&list));
+    free(list.data);
+    return result;
+}
+
+static int take_time(const struct parser *parser, const char *value, nanoseconds *time)
+{
+    if (parse_duration(value, time) && *time >= SHORTEST_INTERVAL)
+        return 0;
+    return bad_value(parser, value, "a time of at least 10ms, such as 5, 0.5, 500ms, 2m or 1h");
+}
+
+static int take_count(const struct parser *parser, const char *value, size_t *count, size_t least)
+{
+    if (parse_count(value, count) && *count >= least)
+        return 0;
+    return bad_value(parser, value, least ? "a whole number above 0" : "a whole number");
+}
+
+static int take_size(const struct parser *parser, const char *value, uint64_t *size, uint64_t least,
+                     uint64_t most, const char *expected)
+{
+    return parse_size(value, size) && *size >= least && *size <= most
+               ? 0
+               : bad_value(parser, value, expected);
+}
+
+/* Spaces separate too, so that the output of pidof and pgrep can be passed on. */
+static int take_pids(const struct parser *parser, const char *value)
+{
+    char *list = must_strdup(value);
+    size_t before = parser->options->pids.count;
+    bool valid = true;
+    for (char *rest = list, *word; valid && (word = strsep(&rest, ", \t\r\n"));) {
+        uint64_t pid = 0;
+        valid = !*word || (parse_count(word, &pid) && pid > 0);
+        if (pid)
+            VEC_PUSH(&parser->options->pids, (pid_t)pid);
+    }
+    free(list);
+    return valid && parser->options->pids.count > before
+               ? 0
+               : bad_value(parser, value,
+                           "process ids, such as 1234 or 1234,5678 (for a name, use "
+                           "--comm)");
+}
+
+static int take_user(const struct parser *parser, const char *value)
+{
+    uint64_t id;
+    if (!parse_count(value, &id)) {
+        const struct passwd *user = getpwnam(value);
+        if (!user)
+            return bad_value(parser, value, "the name or number of a user of this machine");
+        id = user->pw_uid;
+    }
+    VEC_PUSH(&parser->options->selection.users, id);
+    return 0;
+}
+
+static int take_overhead(struct parser *parser, const char *value)
+{
+    static const struct unit percent[] = {{"", 0.01}, {"%", 0.01}, {0}};
+    double *share = &parser->options->max_overhead;
+    parser->overhead_given = true;
+    *share = 0;
+    if (parse_choice(value, (const char *const[]){"unlimited", NULL}) == 0 ||
+        (parse_quantity(value, percent, share) && *share > 0))
+        return 0;
+    return bad_value(parser, value, "a percentage of a core above 0, or 'unlimited'");
+}
+
+static int take_allocator(const struct parser *parser, const char *value)
+{
+    const char *problem = pool_functions_parse(value, &parser->options->pools);
+    if (!problem)
+        return 0;
+    return log_failure("--allocator '%s': %s; an example is "
+                       "'libpool.so:alloc=pool_get(size=2),free=pool_put(ptr=2)'",
+                       value, problem);
+}
+
+enum option_id {
+    /* Up to here, the values are the short options. */
+    OPTION_ALL = 256,
+    OPTION_COMM,
+    OPTION_CGROUP,
+    OPTION_USER,
+    OPTION_NO_CHILDREN,
+    OPTION_INTERVAL,
+    OPTION_DURATION,
+    OPTION_LEVEL,
+    OPTION_SAMPLE,
+    OPTION_UNWIND,
+    OPTION_ALLOCATOR,
+    OPTION_NO_RETURN_PROBES,
+    OPTION_MAX_OVERHEAD,
+    OPTION_HEAP_PROCESSES,
+    OPTION_RING_SIZE,
+    OPTION_MAX_MEMORY,
+    OPTION_BY,
+    OPTION_FORMAT,
+    OPTION_DIFF,
+    OPTION_LEAKS,
+    OPTION_AT_PEAK,
+    OPTION_TOP,
+    OPTION_SCALE,
+    OPTION_SKIP_FRAMES,
+    OPTION_NO_HEADER,
+    OPTION_STATISTICS,
+};
+
+#define FLAG(name, id)                                                                             \
+    {                                                                                              \
+        name, no_argument, NULL, id                                                                \
+    }
+#define VALUE(name, id)                                                                            \
+    {                                                                                              \
+        name, required_argument, NULL, id                                                          \
+    }
+
+static const struct option known_options[] = {
+    VALUE("pid", 'p'),
+    FLAG("all", OPTION_ALL),
+    VALUE("comm", OPTION_COMM),
+    VALUE("cgroup", OPTION_CGROUP),
+    VALUE("user", OPTION_USER),
+    FLAG("no-children", OPTION_NO_CHILDREN),
+    VALUE("interval", OPTION_INTERVAL),
+    VALUE("duration", OPTION_DURATION),
+    VALUE("level", OPTION_LEVEL),
+    VALUE("sample", OPTION_SAMPLE),
+    VALUE("unwind", OPTION_UNWIND),
+    VALUE("allocator", OPTION_ALLOCATOR),
+    FLAG("no-return-probes", OPTION_NO_RETURN_PROBES),
+    VALUE("max-overhead", OPTION_MAX_OVERHEAD),
+    VALUE("heap-processes", OPTION_HEAP_PROCESSES),
+    VALUE("ring-size", OPTION_RING_SIZE),
+    VALUE("max-memory", OPTION_MAX_MEMORY),
+    VALUE("by", OPTION_BY),
+    VALUE("format", OPTION_FORMAT),
+    VALUE("output", 'o'),
+    FLAG("diff", OPTION_DIFF),
+    FLAG("leaks", OPTION_LEAKS),
+    FLAG("at-peak", OPTION_AT_PEAK),
+    VALUE("top", OPTION_TOP),
+    VALUE("scale", OPTION_SCALE),
+    VALUE("skip-frames", OPTION_SKIP_FRAMES),
+    FLAG("no-header", OPTION_NO_HEADER),
+    FLAG("statistics", OPTION_STATISTICS),
+    FLAG("verbose", 'v'),
+    FLAG("help", 'h'),
+    FLAG("version", 'V'),
+    {0},
+};
+
+static const char *const formats[] = {"text", "csv", "json", "folded", "pprof", "html", NULL};
+
+static bool *flag_of(struct options *options, int id)
+{
+    switch (id) {
+    case OPTION_ALL:
+        return &options->all;
+    case OPTION_NO_CHILDREN:
+        return &options->no_children;
+    case OPTION_NO_RETURN_PROBES:
+        return &options->no_return_probes;
+    case OPTION_DIFF:
+        return &options->report.analysis.diff;
+    case OPTION_LEAKS:
+        return &options->report.analysis.leaks;
+    case OPTION_AT_PEAK:
+        return &options->report.analysis.at_peak;
+    case OPTION_NO_HEADER:
+        return &options->report.no_header;
+    case OPTION_STATISTICS:
+        return &options->statistics;
+    case 'v':
+        return &options->verbose;
+    default:
+        return NULL;
+    }
+}
+
+static int take_pattern(string_vec *patterns, const char *value)
+{
+    VEC_PUSH(patterns, must_strdup(value));
+    return 0;
+}
+
+static int take_report_option(struct parser *parser, int id, const char *value)
+{
+    static const char *const groupings[] = {"process", "category", "module",
+                                            "site",    "region",   NULL};
+    static const char *const scales[] = {"B", "KB", "MB", "GB", NULL};
+    struct report_settings *report = &parser->options->report;
+    switch (id) {
+    case OPTION_BY:
+        return take_choice(parser, value, groupings, &parser->by);
+    case OPTION_FORMAT:
+        return take_choice(parser, value, formats, &parser->format);
+    case OPTION_SCALE:
+        return take_choice(parser, value, scales, &report->scale);
+    case OPTION_TOP:
+        return take_count(parser, value, &report->top, 1);
+    case OPTION_SKIP_FRAMES:
+        return take_pattern(&report->analysis.wrappers, value);
+    default:
+        parser->options->output = strcmp(value, "-") == 0 ? NULL : value;
+        return 0;
+    }
+}
+
+static int take_option(struct parser *parser, int id, const char *value)
+{
+    static const char *const levels[] = {"vm", "summary", "detail", NULL};
+    static const char *const unwinders[] = {"fast", "copy", NULL};
+    struct options *options = parser->options;
+    int choice;
+    switch (id) {
+    case 'p':
+        return take_pids(parser, value);
+    case OPTION_COMM:
+        return take_pattern(&options->selection.comms, value);
+    case OPTION_CGROUP:
+        return take_pattern(&options->selection.cgroups, value);
+    case OPTION_USER:
+        return take_user(parser, value);
+    case OPTION_INTERVAL:
+        return take_time(parser, value, &options->interval);
+    case OPTION_DURATION:
+        return take_time(parser, value, &options->duration);
+    case OPTION_LEVEL:
+        return take_choice(parser, value, levels, &parser->level);
+    case OPTION_SAMPLE:
+        return take_size(parser, value, &options->sample_bytes, 1, LARGEST_SAMPLE,
+                         "a size up to 64G, such as 512K");
+    case OPTION_UNWIND:
+        if (take_choice(parser, value, unwinders, &choice) < 0)
+            return -1;
+        options->always_copy = choice == 1;
+        return 0;
+    case OPTION_ALLOCATOR:
+        return take_allocator(parser, value);
+    case OPTION_MAX_OVERHEAD:
+        return take_overhead(parser, value);
+    case OPTION_HEAP_PROCESSES:
+        parser->needs_all = parser->name;
+        return take_count(parser, value, &options->heap_processes, 0);
+    case OPTION_RING_SIZE:
+        return take_size(parser, value, &options->ring_size, ARCH_PAGE_SIZE, LARGEST_RING,
+                         "a size from 4K to 1G");
+    case OPTION_MAX_MEMORY:
+        return take_size(parser, value, &options->max_memory, LEAST_MEMORY, UINT64_MAX,
+                         "a size of at least 1M, such as 512M");
+    default:
+        return take_report_option(parser, id, value);
+    }
+}
+
+static const char *name_of(int id)
+{
+    const struct option *option = known_options;
+    while (option->name && option->val != id)
+        option++;
+    return option->name;
+}
+
+static int complain_of_option(int id, const char *word)
+{
+    if (id == ':')
+        return log_failure("--%s needs a value; see --help", name_of(optopt));
+    if (optopt && name_of(optopt))
+        return log_failure("--%s takes no value", name_of(optopt));
+    if (optopt)
+        return log_failure("unknown option -%c; see --help", optopt);
+    return log_failure("unknown or ambiguous option %s; see --help", word);
+}
+
+/* A word outside any option: `check`, or one more of `-p $(pidof NAME)`. */
+static int take_word(struct parser *parser, int previous_id, const char *word)
+{
+    if (previous_id == 'p' && word[0] >= '0' && word[0] <= '9')
+        return take_pids(parser, word);
+    if (parse_choice(word, (const char *const[]){"check", NULL}) == 0) {
+        parser->options->action = ACTION_CHECK;
+        return 0;
+    }
+    return log_failure("unexpected '%s'; a process id goes after -p, and a command after --", word);
+}
+
+static int read_arguments(struct parser *parser, int argc, char **argv)
+{
+    struct options *options = parser->options;
+    int previous_id = 0;
+    optind = opterr = 0;
+    for (int id; (id = getopt_long(argc, argv, "-:p:o:vhV", known_options, NULL)) != -1;) {
+        if (id == '?' || id == ':')
+            return complain_of_option(id, argv[optind - 1]);
+        if (id == 'h' || id == 'V') {
+            options->action = id == 'h' ? ACTION_HELP : ACTION_VERSION;
+            return 0;
+        }
+        if (id == 1) {
+            if (take_word(parser, previous_id, optarg) < 0)
+                return -1;
+            continue;
+        }
+        parser->name = name_of(previous_id = id);
+        if (flag_of(options, id))
+            *flag_of(options, id) = true;
+        else if (take_option(parser, id, optarg) < 0)
+            return -1;
+    }
+    options->command = optind < argc ? argv + optind : NULL;
+    return 0;
+}
+
+static int format_by_extension(const char *path)
+{
+    static const char *const others[] = {"txt", "jsonl", "ndjson", "gz", "pb", "prof", "htm", NULL};
+    static const enum format meanings[] = {FORMAT_TEXT,  FORMAT_JSON,  FORMAT_JSON, FORMAT_PPROF,
+                                           FORMAT_PPROF, FORMAT_PPROF, FORMAT_HTML};
+    const char *dot = path ? strrchr(basename(path), '.') : NULL;
+    int other = dot ? parse_choice(dot + 1, others) : UNSET;
+    if (other != UNSET)
+        return (int)meanings[other];
+    return dot ? parse_choice(dot + 1, formats) : UNSET;
+}
+
+static void settle_report(const struct parser *parser, bool to_terminal)
+{
+    struct options *options = parser->options;
+    struct report_settings *report = &options->report;
+    int format = parser->format != UNSET ? parser->format : format_by_extension(options->output);
+    if (format == UNSET)
+        format = to_terminal ? FORMAT_TEXT : FORMAT_CSV;
+    report->format = format;
+    bool ranks_sites = report->analysis.leaks || report->analysis.at_peak;
+    report->by = ranks_sites && format != FORMAT_TEXT ? BY_SITE : BY_PROCESS;
+    if (parser->by != UNSET)
+        report->by = parser->by;
+    report->all_processes = options->all;
+}
+
+static void settle_tracking(const struct parser *parser)
+{
+    struct options *options = parser->options;
+    options->level = options->all && !options->sample_bytes ? LEVEL_SUMMARY : LEVEL_DETAIL;
+    if (parser->level != UNSET)
+        options->level = parser->level;
+    if (!options->interval)
+        options->interval = options->command ? NEVER : 5 * SECOND;
+    if (options->all && !parser->overhead_given)
+        options->max_overhead = 0.02;
+    if (!options->ring_size)
+        options->ring_size = (options->all ? 16 : 32) << 20;
+    while (options->ring_size & (options->ring_size - 1)) /* up to a power of two */
+        options->ring_size += options->ring_size & -options->ring_size;
+}
+
+static const char *find_conflict(const struct options *options, bool to_terminal)
+{
+    const struct report_settings *report = &options->report;
+    bool ranks_sites = report->analysis.leaks || report->analysis.at_peak;
+    int targets = options->all + (options->pids.count > 0) + (options->command != NULL);
+    if (targets == 0)
+        return "nothing to track: give -p PID, --all, or -- COMMAND; see --help";
+    if (targets > 1)
+        return "give only one of -p PID, --all (or --comm, --cgroup, --user) and -- COMMAND";
+    if (options->sample_bytes && options->level != LEVEL_DETAIL)
+        return "--sample chooses which whole stacks to take: use it with --level detail";
+    if (ranks_sites && options->level == LEVEL_VM)
+        return "--leaks and --at-peak need heap blocks: use --level summary or detail";
+    if (report->analysis.at_peak && (report->analysis.leaks || report->analysis.diff))
+        return "--at-peak shows one past moment: leave out --leaks and --diff";
+    if (ranks_sites && report->format != FORMAT_TEXT && report->by != BY_SITE)
+        return "--leaks and --at-peak list call sites: use --by site, or leave --by out";
+    if (report->analysis.diff && report->by == BY_REGION)
+        return "--diff compares by process, category, module or site, not by region";
+    if (report->analysis.diff &&
+        (report->format == FORMAT_FOLDED || report->format == FORMAT_PPROF))
+        return "a profile holds no changes: use --diff with text, csv, json or html";
+    if (report->format == FORMAT_PPROF && to_terminal)
+        return "a pprof profile is binary: write it to a file with -o";
+    return NULL;
+}
+
+int options_parse(struct options *options, int argc, char **argv, bool output_is_terminal)
+{
+    *options = (struct options){.duration = NEVER,
+                                .heap_processes = 64,
+                                .max_memory = 2ULL << 30,
+                                .report.scale = SCALE_TO_FIT};
+    struct parser parser = {.options = options, .level = UNSET, .by = UNSET, .format = UNSET};
+    if (read_arguments(&parser, argc, argv) < 0)
+        return -1;
+    if (options->action != ACTION_TRACK)
+        return 0;
+    const struct selection *selection = &options->selection;
+    bool to_terminal = output_is_terminal && !options->output;
+    options->all |= selection->comms.count || selection->cgroups.count || selection->users.count;
+    settle_tracking(&parser);
+    settle_report(&parser, to_terminal);
+    const char *conflict = find_conflict(options, to_terminal);
+    if (conflict)
+        return log_failure("%s", conflict);
+    if (parser.needs_all && !options->all)
+        return log_failure("--%s goes with --all", parser.needs_all);
+    return 0;
+}
+
+void options_free(struct options *options)
+{
+    VEC_FREE(&options->pids);
+    string_vec_free(&options->selection.comms);
+    string_vec_free(&options->selection.cgroups);
+    VEC_FREE(&options->selection.users);
+    string_vec_free(&options->report.analysis.wrappers);
+    pool_functions_free(&options->pools);
+}

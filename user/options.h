@@ -1,0 +1,46 @@
+/* The command line. */
+#pragma once
+
+#include "allocators/functions.h"
+#include "base/clock.h"
+#include "proc/proc.h"
+#include "report/report.h"
+
+enum { EXIT_USAGE = 2 };
+
+enum action { ACTION_TRACK, ACTION_CHECK, ACTION_HELP, ACTION_VERSION };
+enum level { LEVEL_VM, LEVEL_SUMMARY, LEVEL_DETAIL };
+
+/* Narrows --all. A process must match one entry of each list that has any. */
+struct selection {
+    string_vec comms, cgroups; /* patterns */
+    VEC(uid_t) users;
+};
+
+struct options {
+    enum action action;
+    pid_vec pids;
+    bool all;
+    char **command; /* or NULL */
+    struct selection selection;
+    bool no_children;
+
+    nanoseconds interval, duration; /* NEVER if there is none */
+    enum level level;
+    uint64_t sample_bytes;
+    bool always_copy, no_return_probes;
+    pool_function_vec pools;
+    double max_overhead; /* a share of a core; 0 is unlimited */
+    size_t heap_processes;
+    uint64_t ring_size, max_memory;
+
+    struct report_settings report;
+    const char *output; /* NULL for standard output */
+    bool statistics, verbose;
+};
+
+/* Returns -1 after saying what is wrong. options_free is due either way. */
+int options_parse(struct options *options, int argc, char **argv, bool output_is_terminal);
+void options_free(struct options *options);
+
+void options_print_help(FILE *out);

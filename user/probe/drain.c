@@ -1,0 +1,188 @@
+#include "probe/drain.h"
+
+#include "base/memory.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#define CHUNK_SIZE (120 << 10) /* more than any record, and less than malloc gives to mmap */
+#define CHUNKS_A_TURN 16
+#define POLL_MILLISECONDS 10 /* heap records wake nobody */
+
+struct queued {
+    uint32_t size, time;
+    char record[];
+};
+
+struct chunk {
+    STAILQ_ENTRY(chunk) link;
+    size_t used;
+    char bytes[CHUNK_SIZE];
+};
+
+struct drain {
+    struct ring_buffer *ring;
+    int waiter, signal;
+    nanoseconds start;
+    pthread_t thread;
+    bool running;
+
+    pthread_mutex_t lock; /* of the ring and of all below */
+    STAILQ_HEAD(, chunk) queue;
+    struct chunk *last;
+    size_t chunks, chunk_limit, turn_ends;
+    uint32_t time;
+};
+
+static size_t queued_size(size_t record_size)
+{
+    return sizeof(struct queued) + (record_size + 7) / 8 * 8;
+}
+
+static int enqueue(void *context, void *record, size_t size)
+{
+    struct drain *drain = context;
+    if (!drain->last || drain->last->used + queued_size(size) > CHUNK_SIZE) {
+        drain->last = must_have(malloc(sizeof(*drain->last)));
+        drain->last->used = 0;
+        STAILQ_INSERT_TAIL(&drain->queue, drain->last, link);
+        drain->chunks++;
+    }
+    struct queued *queued = (struct queued *)(drain->last->bytes + drain->last->used);
+    *queued = (struct queued){size, drain->time};
+    memcpy(queued->record, record, size);
+    drain->last->used += queued_size(size);
+    return drain->chunks < drain->turn_ends ? 0 : -EAGAIN;
+}
+
+uint32_t drain_time(const struct drain *drain)
+{
+    return (clock_now() - drain->start) / (SECOND / 100);
+}
+
+/* Returns how many records it moved, or a negative number if the turn ended first. */
+static int move_records(struct drain *drain, size_t most_chunks)
+{
+    int moved = 0;
+    pthread_mutex_lock(&drain->lock);
+    if (drain->chunks < drain->chunk_limit) {
+        drain->time = drain_time(drain);
+        drain->turn_ends = drain->chunks + most_chunks;
+        moved = ring_buffer__consume(drain->ring);
+    }
+    pthread_mutex_unlock(&drain->lock);
+    return moved;
+}
+
+static void *keep_draining(void *argument)
+{
+    struct drain *drain = argument;
+    while (__atomic_load_n(&drain->running, __ATOMIC_RELAXED)) {
+        struct epoll_event event;
+        int moved = move_records(drain, CHUNKS_A_TURN);
+        if (moved)
+            eventfd_write(drain->signal, 1);
+        if (moved >= 0)
+            epoll_wait(drain->waiter, &event, 1, POLL_MILLISECONDS);
+    }
+    return NULL;
+}
+
+struct drain *drain_start(int ring, size_t queue_limit)
+{
+    struct drain *drain = must_calloc(1, sizeof(*drain));
+    *drain = (struct drain){
+        .ring = ring_buffer__new(ring, enqueue, drain, NULL),
+        .waiter = epoll_create1(EPOLL_CLOEXEC),
+        .signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .start = clock_now(),
+        .running = true,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .chunk_limit = queue_limit / CHUNK_SIZE + 1,
+    };
+    STAILQ_INIT(&drain->queue);
+    /* Edge-triggered, or a busy target would keep this thread spinning. */
+    struct epoll_event wake_ups = {.events = EPOLLIN | EPOLLET};
+    if (drain->ring && drain->signal >= 0 &&
+        epoll_ctl(drain->waiter, EPOLL_CTL_ADD, ring, &wake_ups) == 0 &&
+        (errno = pthread_create(&drain->thread, NULL, keep_draining, drain)) == 0)
+        return drain;
+    int error = errno;
+    drain->running = false;
+    drain_stop(drain);
+    errno = error;
+    return NULL;
+}
+
+static struct chunk *take_chunk(struct drain *drain, size_t *left)
+{
+    pthread_mutex_lock(&drain->lock);
+    struct chunk *chunk = STAILQ_FIRST(&drain->queue);
+    if (chunk) {
+        STAILQ_REMOVE_HEAD(&drain->queue, link);
+        drain->last = --drain->chunks ? drain->last : NULL;
+    }
+    *left = drain->chunks;
+    pthread_mutex_unlock(&drain->lock);
+    return chunk;
+}
+
+void drain_stop(struct drain *drain)
+{
+    if (!drain)
+        return;
+    if (__atomic_exchange_n(&drain->running, false, __ATOMIC_RELAXED))
+        pthread_join(drain->thread, NULL);
+    for (size_t left = drain->chunks; left;)
+        free(take_chunk(drain, &left));
+    ring_buffer__free(drain->ring);
+    close(drain->waiter);
+    close(drain->signal);
+    free(drain);
+}
+
+int drain_signal(const struct drain *drain)
+{
+    return drain->signal;
+}
+
+static size_t handle_chunk(struct drain *drain, drain_handler handle, void *context)
+{
+    size_t left;
+    struct chunk *chunk = take_chunk(drain, &left);
+    for (size_t at = 0; chunk && at < chunk->used;) {
+        const struct queued *queued = (const struct queued *)(chunk->bytes + at);
+        handle(context, queued->record, queued->size, queued->time);
+        at += queued_size(queued->size);
+    }
+    free(chunk);
+    return left;
+}
+
+bool drain_handle_some(struct drain *drain, drain_handler handle, void *context)
+{
+    eventfd_t ignored;
+    eventfd_read(drain->signal, &ignored);
+    return handle_chunk(drain, handle, context) > 0;
+}
+
+static void handle_queue(struct drain *drain, drain_handler handle, void *context)
+{
+    size_t chunks = handle_chunk(drain, handle, context);
+    while (chunks--)
+        handle_chunk(drain, handle, context);
+}
+
+void drain_handle_all(struct drain *drain, drain_handler handle, void *context)
+{
+    handle_queue(drain, handle, context); /* a full queue would take nothing from the ring */
+    move_records(drain, drain->chunk_limit);
+    handle_queue(drain, handle, context);
+}

@@ -1,0 +1,18 @@
+/* Where in a file heap probes go. */
+#pragma once
+
+#include "base/vec.h"
+#include "record.h"
+
+#include <stdint.h>
+
+/* In the order of attaching: no block is seen to begin unless its end would be seen too. */
+enum probe_role { PROBE_FREE, PROBE_RETURN, PROBE_EXIT, PROBE_RESIZE, PROBE_ALLOCATE };
+
+struct planned_probe {
+    enum probe_role role;
+    union probe_shape shape;
+    uint64_t offset;
+};
+
+typedef VEC(struct planned_probe) probe_plan;

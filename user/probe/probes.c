@@ -1,0 +1,186 @@
+#include "probe/probes.h"
+
+#include "base/log.h"
+#include "probe/tracefs.h"
+#include "proc/proc.h"
+
+#include "nmt.skel.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SLOTS_SIZE (MAX_SPACES * sizeof(struct space_slot))
+#define STEPS_SIZE (sizeof(struct step_bucket) << STEP_BUCKET_BITS)
+
+static void *share_array(const struct bpf_map *map, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int load(struct probes *probes, struct probe_config config)
+{
+    struct stat namespace;
+    if (stat("/proc/self/ns/pid", &namespace) < 0)
+        return -errno;
+    config.pid_namespace = namespace.st_ino;
+    config.tracker_pid = getpid();
+    config.cpus = libbpf_num_possible_cpus();
+    config.default_huge_shift = proc_huge_page_shift();
+
+    struct nmt_bpf *programs = probes->programs = nmt_bpf__open();
+    if (!programs)
+        return -errno;
+    programs->rodata->config = config;
+    int error = bpf_map__set_max_entries(programs->maps.ring, config.ring_size);
+    if (error || (error = nmt_bpf__load(programs)))
+        return error;
+    probes->slots = share_array(programs->maps.slots, SLOTS_SIZE);
+    probes->steps = share_array(programs->maps.steps, STEPS_SIZE);
+    return probes->slots && probes->steps ? 0 : -errno;
+}
+
+static int keep_link(struct probes *probes, struct bpf_link *link)
+{
+    if (!link)
+        return -errno;
+    VEC_PUSH(&probes->links, link);
+    return 0;
+}
+
+/* A program on a tracepoint runs for every task, whichever one the event was opened on. */
+static int hook_syscall(struct probes *probes, const struct bpf_program *program, const char *side,
+                        const char *call)
+{
+    char event[64];
+    snprintf(event, sizeof(event), "syscalls/sys_%s_%s", side, call);
+    int id = tracefs_event_id(probes->tracefs, event);
+    if (id < 0)
+        return id;
+    int fd = perf_open((struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT, .config = id}, 0);
+    if (fd < 0)
+        return fd;
+    int error = keep_link(probes, bpf_program__attach_perf_event(program, fd));
+    if (error)
+        close(fd);
+    return error;
+}
+
+static int attach(struct probes *probes)
+{
+    static const char *const calls[] = {"mmap", "munmap", "mprotect", "mremap",
+                                        "brk",  "shmat",  "shmdt",    "pkey_mprotect"};
+    const struct nmt_bpf *skeleton = probes->programs;
+    const struct bpf_program *lifecycle[] = {
+        skeleton->progs.task_exited, skeleton->progs.signal_delivered,
+        skeleton->progs.task_executed, skeleton->progs.task_forked};
+
+    int error = hook_syscall(probes, skeleton->progs.mapping_exit, "exit", "madvise");
+    for (size_t i = 0; i < COUNT_OF(calls) && !error; i++)
+        error = hook_syscall(probes, skeleton->progs.mapping_exit, "exit", calls[i])
+                    ?: hook_syscall(probes, skeleton->progs.mapping_enter, "enter", calls[i]);
+    error = error ?: hook_syscall(probes, skeleton->progs.exit_called, "enter", "exit");
+    error = error ?: hook_syscall(probes, skeleton->progs.exit_called, "enter", "exit_group");
+    for (size_t i = 0; i < COUNT_OF(lifecycle) && !error; i++)
+        error = keep_link(probes, bpf_program__attach(lifecycle[i]));
+    return error;
+}
+
+int probes_open(struct probes *probes, struct probe_config config, bool verbose)
+{
+    *probes = (struct probes){.tracefs = tracefs_mount()};
+    if (probes->tracefs < 0)
+        return log_failure("cannot mount tracefs: %s; `nmt-bpf check` tells what is missing",
+                           strerror(-probes->tracefs));
+    if (!verbose)
+        libbpf_set_print(NULL);
+    tracefs_sweep(probes->tracefs);
+    int error = load(probes, config);
+    if (error)
+        return log_failure("the kernel did not load the BPF programs: %s; --verbose shows why",
+                           strerror(-error));
+    error = attach(probes);
+    if (error)
+        return log_failure("cannot attach to the system call tracepoints: %s; the kernel needs "
+                           "CONFIG_FTRACE_SYSCALLS",
+                           strerror(-error));
+    return 0;
+}
+
+void probes_close(struct probes *probes)
+{
+    VEC_EACH (link, &probes->links)
+        bpf_link__destroy(*link);
+    VEC_FREE(&probes->links);
+    if (probes->slots)
+        munmap((void *)probes->slots, SLOTS_SIZE);
+    if (probes->steps)
+        munmap((void *)probes->steps, STEPS_SIZE);
+    nmt_bpf__destroy(probes->programs);
+    if (probes->tracefs >= 0) {
+        tracefs_sweep(probes->tracefs);
+        close(probes->tracefs);
+    }
+}
+
+int probes_adopt(struct probes *probes, pid_t pid)
+{
+    probes->programs->bss->wanted_pid = pid;
+    struct bpf_link *link = bpf_program__attach_iter(probes->programs->progs.adopt_task, NULL);
+    int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    char nothing;
+    int error = fd < 0 || read(fd, &nothing, 1) < 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
+    bpf_link__destroy(link);
+    return error ? log_failure("cannot list the kernel's tasks: %s", strerror(error)) : 0;
+}
+
+void probes_free_slot(struct probes *probes, uint32_t slot)
+{
+    probes->slots[slot] = (struct space_slot){.state = SLOT_ENDED};
+    __atomic_store_n(&probes->slots[slot].state, SLOT_FREE, __ATOMIC_RELEASE);
+}
+
+/* The newest entry comes first, where BPF looks first, and the oldest falls out. */
+void probes_teach_step(struct probes *probes, uint64_t key, union step step)
+{
+    volatile struct step_bucket *bucket = &probes->steps[step_bucket_of(key)];
+    for (int way = 0; way < STEP_WAYS; way++)
+        if (bucket->ways[way].step == step.bits && bucket->ways[way].check == (key ^ step.bits))
+            return;
+    for (int way = STEP_WAYS - 1; way > 0; way--)
+        bucket->ways[way] = bucket->ways[way - 1];
+    bucket->ways[0].step = step.bits;
+    bucket->ways[0].check = key ^ step.bits;
+}
+
+int probes_ring(const struct probes *probes)
+{
+    return bpf_map__fd(probes->programs->maps.ring);
+}
+
+uint64_t probes_lost_records(const struct probes *probes)
+{
+    return __atomic_load_n(&probes->programs->bss->lost_in_all_spaces, __ATOMIC_RELAXED);
+}
+
+uint64_t probes_untracked_processes(const struct probes *probes)
+{
+    return __atomic_load_n(&probes->programs->bss->untracked_processes, __ATOMIC_RELAXED);
+}
+
+uint64_t probes_skipped_runs(const struct probes *probes)
+{
+    uint64_t skipped = 0;
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, probes->programs->obj) {
+        struct bpf_prog_info info = {0};
+        __u32 size = sizeof(info);
+        if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+            skipped += info.recursion_misses;
+    }
+    return skipped;
+}

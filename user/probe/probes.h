@@ -1,0 +1,35 @@
+/* The BPF programs in the kernel, and the memory that user space shares with them. Shared memory
+ * serves in place of map calls, during which the kernel would skip programs on that CPU. */
+#pragma once
+
+#include "base/vec.h"
+#include "record.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct probes {
+    struct nmt_bpf *programs;
+    int tracefs;
+    volatile struct space_slot *slots;
+    volatile struct step_bucket *steps;
+    VEC(struct bpf_link *) links;
+};
+
+/* Loads and attaches all but the heap probes. Fills in what `config` says of this machine.
+ * Returns -1 after saying why not; probes_close is due either way. */
+int probes_open(struct probes *probes, struct probe_config config, bool verbose);
+void probes_close(struct probes *probes);
+
+/* Makes a process a target; with all_processes, every one. */
+int probes_adopt(struct probes *probes, pid_t pid);
+
+void probes_free_slot(struct probes *probes, uint32_t slot);
+void probes_teach_step(struct probes *probes, uint64_t key, union step step);
+
+int probes_ring(const struct probes *probes);
+uint64_t probes_lost_records(const struct probes *probes);
+uint64_t probes_untracked_processes(const struct probes *probes);
+
+/* How often the kernel did not run a program, because another was running on that CPU. */
+uint64_t probes_skipped_runs(const struct probes *probes);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include <stdbool.h>
+
+/* From Linux 6.11 a return probe makes a system call in the target, and until cf6cb56ef244 that
+ * call went through the target's seccomp filter, which may kill. Tried in a child process. */
+bool seccomp_sees_return_probes(void);

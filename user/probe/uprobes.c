@@ -1,0 +1,175 @@
+#include "probe/uprobes.h"
+
+#include "probe/tracefs.h"
+
+#include "nmt.skel.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+static const struct bpf_program *program_for(const struct probes *probes, enum probe_role role)
+{
+    switch (role) {
+    case PROBE_FREE:
+        return probes->programs->progs.heap_free;
+    case PROBE_RETURN:
+        return probes->programs->progs.heap_return;
+    case PROBE_EXIT:
+        return probes->programs->progs.heap_leave;
+    default:
+        return probes->programs->progs.heap_enter;
+    }
+}
+
+static int compare_kinds(const void *left, const void *right)
+{
+    const struct planned_probe *a = left;
+    const struct planned_probe *b = right;
+    return ORDER(a->role, b->role) ?: ORDER(a->shape.cookie, b->shape.cookie);
+}
+
+/* Probes of one kind share an event, as each event costs every target a descriptor. */
+static int define(struct uprobes *uprobes, const struct probes *probes, int definitions, int file,
+                  const probe_plan *plan)
+{
+    char name[64] = "";
+    VEC_EACH (probe, plan) {
+        bool is_new = probe == plan->at || compare_kinds(probe - 1, probe) != 0;
+        if (is_new)
+            snprintf(name, sizeof(name), UPROBE_GROUP "/heap_%08x%08x", arc4random(), arc4random());
+        if (dprintf(definitions, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
+                    probe->role == PROBE_RETURN ? 'r' : 'p', name, file, probe->offset) < 0)
+            return -errno;
+        if (!is_new)
+            continue;
+        struct uprobe_event event = {.id = tracefs_event_id(probes->tracefs, name),
+                                     .program = program_for(probes, probe->role),
+                                     .cookie = probe->shape.cookie};
+        if (event.id < 0)
+            return event.id;
+        VEC_PUSH(&uprobes->events, event);
+    }
+    return 0;
+}
+
+struct anchoring {
+    struct uprobes *uprobes;
+    pid_t thread;
+    int error;
+};
+
+/* A program hangs on the event of some task, and a task with an event is probed. So that task is a
+ * thread that ends at once; enable_on_exec keeps the kernel from setting breakpoints until then. */
+static void *anchor_programs(void *argument)
+{
+    struct anchoring *anchoring = argument;
+    anchoring->thread = gettid();
+    VEC_EACH (event, &anchoring->uprobes->events) {
+        struct perf_event_attr attributes = {
+            .type = PERF_TYPE_TRACEPOINT, .config = event->id, .disabled = 1, .enable_on_exec = 1};
+        LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = event->cookie);
+        int fd = perf_open(attributes, 0);
+        if (fd < 0) {
+            anchoring->error = fd;
+            break;
+        }
+        event->link = bpf_program__attach_perf_event_opts(event->program, fd, &options);
+        if (!event->link) {
+            anchoring->error = -errno;
+            close(fd);
+            break;
+        }
+    }
+    return NULL;
+}
+
+static int attach_programs(struct uprobes *uprobes)
+{
+    struct anchoring anchoring = {.uprobes = uprobes};
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, anchor_programs, &anchoring);
+    if (error)
+        return -error;
+    pthread_join(thread, NULL);
+    while (tgkill(getpid(), anchoring.thread, 0) ==
+           0) /* the join comes before it drops our memory */
+        sched_yield();
+    return anchoring.error;
+}
+
+int uprobes_open(struct uprobes *uprobes, const struct probes *probes, int file, probe_plan *plan)
+{
+    *uprobes = (struct uprobes){0};
+    int definitions = tracefs_lock_uprobes(probes->tracefs);
+    if (definitions < 0)
+        return definitions;
+    VEC_SORT(plan, compare_kinds);
+    int error = define(uprobes, probes, definitions, file, plan) ?: attach_programs(uprobes);
+    close(definitions);
+    if (error)
+        uprobes_close(uprobes);
+    return error;
+}
+
+void uprobes_close(struct uprobes *uprobes)
+{
+    VEC_EACH (event, &uprobes->events)
+        bpf_link__destroy(event->link);
+    VEC_FREE(&uprobes->events);
+}
+
+/* Since Linux 6.12 (7e8b255650fc), inheriting with PERF_SAMPLE_READ is allowed, and stops the
+ * swapping. Before, it is refused. */
+static struct perf_event_attr staying_put(struct perf_event_attr attributes)
+{
+    attributes.inherit = 1;
+    attributes.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+    return attributes;
+}
+
+static const struct perf_event_attr dummy = {
+    .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
+
+bool inherited_events_stay_put(void)
+{
+    int fd = perf_open(staying_put(dummy), 0);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+static int keep_event(fd_vec *events, struct perf_event_attr attributes, pid_t task)
+{
+    int fd = perf_open(attributes, task);
+    if (fd >= 0)
+        VEC_PUSH(events, fd);
+    return fd < 0 ? fd : 0;
+}
+
+int uprobes_aim(const struct uprobes *uprobes, pid_t task, enum reach reach, fd_vec *events)
+{
+    /* Disabled, it still selects the process, and costs nothing when the task is scheduled. */
+    struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
+                                         .disabled = 1,
+                                         .inherit = reach != REACH_TASK,
+                                         .inherit_thread = reach == REACH_THREADS};
+    int error = 0;
+    if (attributes.inherit && inherited_events_stay_put())
+        attributes = staying_put(attributes);
+    else if (attributes.inherit) /* one that is not inherited keeps the next generation unlike */
+        error = keep_event(events, dummy, task);
+    for (size_t i = 0; i < uprobes->events.count && !error; i++) {
+        attributes.config = uprobes->events.at[i].id;
+        error = keep_event(events, attributes, task);
+    }
+    return error;
+}
+
+void fd_vec_close(fd_vec *events)
+{
+    while (events->count)
+        close(events->at[--events->count]);
+    VEC_FREE(events);
+}

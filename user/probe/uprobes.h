@@ -1,0 +1,37 @@
+/* The heap probes of one file. Each is defined once and has its program attached once, however many
+ * targets there are. A target is then only a plain perf event for each kind of probe, which makes
+ * the kernel set the breakpoints in that process and in no other. */
+#pragma once
+
+#include "probe/plan.h"
+#include "probe/probes.h"
+
+typedef VEC(int) fd_vec;
+
+struct uprobe_event {
+    int id;
+    const struct bpf_program *program;
+    uint64_t cookie;
+    struct bpf_link *link;
+};
+
+struct uprobes {
+    VEC(struct uprobe_event) events;
+};
+
+enum reach {
+    REACH_TASK,    /* its whole process, for as long as the task lives */
+    REACH_THREADS, /* and as long as any thread that descends from it */
+    REACH_CHILDREN,
+};
+
+/* These return 0 or a negative errno. Sorts the plan. */
+int uprobes_open(struct uprobes *uprobes, const struct probes *probes, int file, probe_plan *plan);
+int uprobes_aim(const struct uprobes *uprobes, pid_t task, enum reach reach, fd_vec *events);
+
+void uprobes_close(struct uprobes *uprobes);
+void fd_vec_close(fd_vec *events);
+
+/* Whether inherited events stay with their task. If not, the scheduler may swap them between
+ * relatives, and a process needs events of its own to be safe from another's exit. */
+bool inherited_events_stay_put(void);

@@ -1,0 +1,152 @@
+#include "proc/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define START_STACK_FIELD 28
+
+int proc_open(pid_t pid, const char *name, int flags)
+{
+    char path[128];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+static char *read_and_close(int fd)
+{
+    if (fd < 0)
+        return NULL;
+    VEC(char) text = {0};
+    ssize_t size;
+    do {
+        VEC_RESERVE(&text, text.count + 4096);
+        size = read(fd, text.at + text.count, text.capacity - text.count - 1);
+        text.count += size > 0 ? size : 0;
+    } while (size > 0);
+    close(fd);
+    text.at[text.count] = '\0';
+    if (size < 0)
+        VEC_FREE(&text);
+    return text.at;
+}
+
+char *proc_read(pid_t pid, const char *name)
+{
+    return read_and_close(proc_open(pid, name, O_RDONLY));
+}
+
+/* The given number, counted from 0, on the line that starts with `key`; or else the line's last. */
+static uint64_t number_after(const char *text, const char *key, int which)
+{
+    char *at = strstr(text, key);
+    uint64_t number = 0;
+    for (at = at ? at + strlen(key) : NULL; at && which-- >= 0 && (*at == '\t' || *at == ' ');)
+        number = strtoull(at + 1, &at, 10);
+    return number;
+}
+
+/* The kernel spells a line feed \n and doubles a backslash. */
+static void parse_name(const char *text, char comm[COMM_SIZE])
+{
+    const char *at = strchrnul(text, '\t');
+    at += *at != '\0';
+    for (int length = 0; length < COMM_SIZE - 1 && *at && *at != '\n'; at++) {
+        bool escaped = at[0] == '\\' && at[1];
+        at += escaped;
+        comm[length++] = (char)(escaped && *at == 'n' ? '\n' : *at);
+    }
+}
+
+void proc_parse_status(const char *text, struct proc_status *status)
+{
+    *status = (struct proc_status){
+        .process = (pid_t)number_after(text, "\nTgid:", 0),
+        .inner_pid = (pid_t)number_after(text, "\nNStgid:", INT32_MAX),
+        .user = number_after(text, "\nUid:", 1),
+        .threads = number_after(text, "\nThreads:", 0),
+        .mapped = number_after(text, "\nVmSize:", 0) * 1024,
+        .anon = number_after(text, "\nRssAnon:", 0) * 1024,
+        .file = number_after(text, "\nRssFile:", 0) * 1024,
+        .shared = number_after(text, "\nRssShmem:", 0) * 1024,
+        .swap = number_after(text, "\nVmSwap:", 0) * 1024,
+    };
+    status->has_memory = status->mapped > 0;
+    parse_name(text, status->comm);
+}
+
+bool proc_read_status(pid_t pid, struct proc_status *status)
+{
+    char *text = proc_read(pid, "status");
+    if (!text)
+        return false;
+    proc_parse_status(text, status);
+    free(text);
+    return true;
+}
+
+void proc_list_threads(pid_t pid, pid_vec *threads)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            VEC_PUSH(threads, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+}
+
+pid_t proc_find_live_thread(pid_t pid, struct proc_status *status)
+{
+    if (!proc_read_status(pid, status))
+        return 0;
+    if (status->has_memory)
+        return pid;
+    pid_vec threads = {0};
+    pid_t live = 0;
+    proc_list_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count && !live; i++) {
+        struct proc_status other;
+        if (proc_read_status(threads.at[i], &other) && other.has_memory) {
+            memcpy(other.comm, status->comm, COMM_SIZE);
+            *status = other;
+            live = threads.at[i];
+        }
+    }
+    VEC_FREE(&threads);
+    return live;
+}
+
+char *proc_read_cgroup(pid_t pid)
+{
+    char *text = proc_read(pid, "cgroup");
+    if (!text)
+        return NULL;
+    const char *unified = strncmp(text, "0::", 3) == 0 ? text : strstr(text, "\n0::");
+    const char *line = unified ?: strstr(text, ":memory:");
+    const char *path = line ? strchr(line, '/') : NULL;
+    char *cgroup = path ? must_have(strndup(path, strcspn(path, "\n"))) : NULL;
+    free(text);
+    return cgroup;
+}
+
+uint64_t proc_read_start_stack(pid_t pid)
+{
+    char *text = proc_read(pid, "stat");
+    const char *at = text ? strrchr(text, ')') : NULL; /* the end of field 2 */
+    for (int field = 2; at && field < START_STACK_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    uint64_t address = at ? strtoull(at, NULL, 10) : 0;
+    free(text);
+    return address;
+}
+
+int proc_huge_page_shift(void)
+{
+    char *text = read_and_close(open("/proc/meminfo", O_RDONLY | O_CLOEXEC));
+    uint64_t bytes = text ? number_after(text, "\nHugepagesize:", 0) * 1024 : 0;
+    free(text);
+    return bytes ? __builtin_ctzll(bytes) : 0;
+}

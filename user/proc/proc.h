@@ -1,0 +1,40 @@
+/* Small files of /proc. A process can vanish at any moment, so each reader may find nothing. */
+#pragma once
+
+#include "base/vec.h"
+#include "record.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef VEC(pid_t) pid_vec;
+
+struct proc_status {
+    char comm[COMM_SIZE];
+    pid_t process;   /* differs from the id asked for if that is a thread's */
+    pid_t inner_pid; /* in its own PID namespace */
+    uid_t user;      /* effective */
+    unsigned threads;
+    bool has_memory; /* not so a kernel thread, a zombie, or a leader that has exited */
+    uint64_t mapped, anon, file, shared, swap; /* bytes */
+};
+
+int proc_open(pid_t pid, const char *name, int flags);
+
+/* The whole file, for the caller to free; NULL on failure. */
+char *proc_read(pid_t pid, const char *name);
+
+bool proc_read_status(pid_t pid, struct proc_status *status);
+void proc_parse_status(const char *text, struct proc_status *status);
+
+/* A thread through which the process's memory can be read, and its status; 0 if there is none. */
+pid_t proc_find_live_thread(pid_t pid, struct proc_status *status);
+void proc_list_threads(pid_t pid, pid_vec *threads);
+
+/* The path in the unified hierarchy, or else in the memory controller's; NULL on failure. */
+char *proc_read_cgroup(pid_t pid);
+
+/* Where the main stack starts, which tells one exec of a process from the next; 0 on failure. */
+uint64_t proc_read_start_stack(pid_t pid);
+
+int proc_huge_page_shift(void);

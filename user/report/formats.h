@@ -1,0 +1,16 @@
+/* One writer for each format. */
+#pragma once
+
+#include "report/rows.h"
+
+void csv_write_header(FILE *out, const struct report_settings *settings);
+
+typedef void report_writer(FILE *out, const struct report_settings *settings,
+                           const struct report *report);
+
+report_writer text_write, csv_write, json_write, folded_write, pprof_write, html_write;
+
+/* The caller's to release. */
+struct json_object *json_of_row(const struct row *row);
+struct json_object *json_of_text(const char *text);
+const char *json_serialize(struct json_object *object);

@@ -1,0 +1,73 @@
+/* One self-contained page: page.html and page.js around the report's rows as JSON. */
+#include "analyze/timeline.h"
+#include "report/formats.h"
+
+#include <json-c/json.h>
+
+#define EMBED(name, path)                                                                          \
+    __asm__(".pushsection .rodata\n.global " #name "\n" #name ": .incbin \"" path "\"\n.byte 0\n"  \
+            ".popsection");                                                                        \
+    extern const char name[] // NOLINT(bugprone-macro-parentheses): it is a declarator
+
+EMBED(page_markup, "user/report/page.html");
+EMBED(page_script, "user/report/page.js");
+
+static void append_row(void *array, const struct row *row)
+{
+    json_object_array_add(array, json_of_row(row));
+}
+
+static struct json_object *json_of_timeline(const struct timeline *timeline)
+{
+    struct json_object *points = must_have(json_object_new_array());
+    VEC_EACH (point, &timeline->points) {
+        struct json_object *object = must_have(json_object_new_object());
+        json_object_object_add(object, "seconds",
+                               json_object_new_double((double)point->time / TICKS_A_SECOND));
+        json_object_object_add(object, "malloc", json_object_new_uint64(point->malloc_bytes));
+        for (int category = 0; category < CATEGORIES; category++)
+            json_object_object_add(object, category_name(category),
+                                   json_object_new_uint64(point->committed[category]));
+        json_object_array_add(points, object);
+    }
+    return points;
+}
+
+static struct json_object *json_of_process(struct report_settings settings, nanoseconds time,
+                                           const struct process_view *view)
+{
+    static const char *const tables[] = {"process", "category", "module", "site"};
+    struct json_object *process = must_have(json_object_new_object());
+    settings.top = 0; /* the flame graph must add up */
+    for (settings.by = BY_PROCESS; settings.by <= BY_SITE; settings.by++) {
+        struct json_object *rows = must_have(json_object_new_array());
+        rows_of_process(&settings, time, view, append_row, rows);
+        json_object_object_add(process, tables[settings.by], rows);
+    }
+    json_object_object_add(process, "timeline", json_of_timeline(view->facts.timeline));
+    return process;
+}
+
+/* With no '<' in it, no name can end the element that holds it. */
+static void write_data(FILE *out, struct json_object *data)
+{
+    fputs("<script type=\"application/json\" id=\"data\">", out);
+    for (const char *at = json_serialize(data); *at; at++) {
+        if (*at == '<')
+            fputs("\\u003c", out);
+        else
+            putc_unlocked(*at, out);
+    }
+    fputs("</script>\n", out);
+}
+
+void html_write(FILE *out, const struct report_settings *settings, const struct report *report)
+{
+    struct json_object *processes = must_have(json_object_new_array());
+    VEC_EACH (view, &report->views)
+        json_object_array_add(processes, json_of_process(*settings, report->time, view));
+    fputs(page_markup, out);
+    write_data(out, processes);
+    fprintf(out, "<script>\n%s</script>\n", page_script);
+    json_object_put(processes);
+}

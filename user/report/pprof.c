@@ -1,0 +1,222 @@
+/* A heap profile in pprof's format: a gzipped protocol buffer, which needs only two of the wire
+ * types. The field numbers are those of pprof's profile.proto. */
+#include "base/text.h"
+#include "report/formats.h"
+#include "report/stack_text.h"
+
+#include <zlib.h>
+
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_MAPPING = 3,
+    PROFILE_LOCATION = 4,
+    PROFILE_FUNCTION = 5,
+    PROFILE_STRING = 6,
+    PROFILE_TIME = 9,
+    PROFILE_COMMENT = 13,
+    PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+};
+enum { VALUE_TYPE = 1, VALUE_UNIT = 2 };
+enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE = 2, SAMPLE_LABEL = 3 };
+enum { LABEL_KEY = 1, LABEL_TEXT = 2, LABEL_NUMBER = 3 };
+enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7 };
+enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_ADDRESS = 3, LOCATION_LINE = 4 };
+enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
+enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
+enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
+
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+#define GZIP_MEMORY_LEVEL 8
+
+typedef VEC(unsigned char) message;
+
+/* Each map holds what was already written, and its id; for a string, its index plus 1. */
+struct profile {
+    message bytes;
+    struct id_map strings, mappings, functions, locations;
+};
+
+static void put_varint(message *to, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        VEC_PUSH(to, value | 0x80);
+    VEC_PUSH(to, value);
+}
+
+static void put_number(message *to, int field, uint64_t value)
+{
+    put_varint(to, field << 3 | WIRE_NUMBER);
+    put_varint(to, value);
+}
+
+static void put_bytes(message *to, int field, const void *bytes, size_t size)
+{
+    put_varint(to, field << 3 | WIRE_BYTES);
+    put_varint(to, size);
+    VEC_RESERVE(to, to->count + size);
+    memcpy(to->at + to->count, bytes, size);
+    to->count += size;
+}
+
+static void move_message(message *to, int field, message *inner)
+{
+    put_bytes(to, field, inner->at, inner->count);
+    VEC_FREE(inner);
+}
+
+/* True if the key is new, and so has yet to be written under `id`. */
+static bool assign_id(struct id_map *ids, uint64_t key, uint64_t *id)
+{
+    if ((*id = id_map_get(ids, key)))
+        return false;
+    id_map_put(ids, key, *id = ids->count + 1);
+    return true;
+}
+
+static uint64_t string_index(struct profile *profile, const char *raw)
+{
+    uint64_t id;
+    if (assign_id(&profile->strings, hash_text(0, raw), &id)) {
+        char *text = text_printable(raw ?: "");
+        put_bytes(&profile->bytes, PROFILE_STRING, text, strlen(text));
+        free(text);
+    }
+    return id - 1;
+}
+
+static uint64_t mapping_id(struct profile *profile, const char *path)
+{
+    uint64_t id;
+    if (assign_id(&profile->mappings, hash_text(0, path), &id)) {
+        message mapping = {0};
+        put_number(&mapping, MAPPING_ID, id);
+        put_number(&mapping, MAPPING_FILE, string_index(profile, path));
+        put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+        move_message(&profile->bytes, PROFILE_MAPPING, &mapping);
+    }
+    return id;
+}
+
+static uint64_t function_id(struct profile *profile, const struct symbol *symbol)
+{
+    uint64_t id;
+    if (assign_id(&profile->functions, hash_text(hash_text(0, symbol->function), symbol->file),
+                  &id)) {
+        message function = {0};
+        put_number(&function, FUNCTION_ID, id);
+        put_number(&function, FUNCTION_NAME, string_index(profile, symbol->function));
+        put_number(&function, FUNCTION_FILE, string_index(profile, symbol->file));
+        move_message(&profile->bytes, PROFILE_FUNCTION, &function);
+    }
+    return id;
+}
+
+static uint64_t location_id(struct profile *profile, const struct site_table *table,
+                            const struct frame *frame, bool with_lines)
+{
+    uint64_t id;
+    if (!assign_id(&profile->locations, (uintptr_t)frame + with_lines, &id))
+        return id;
+    message location = {0};
+    put_number(&location, LOCATION_ID, id);
+    put_number(&location, LOCATION_MAPPING, mapping_id(profile, table->modules.at[frame->module]));
+    put_number(&location, LOCATION_ADDRESS, frame->address);
+    VEC_EACH (symbol, &frame->symbols) {
+        message line = {0};
+        put_number(&line, LINE_FUNCTION, function_id(profile, symbol));
+        put_number(&line, LINE_NUMBER, with_lines ? symbol->line : 0);
+        move_message(&location, LOCATION_LINE, &line);
+    }
+    move_message(&profile->bytes, PROFILE_LOCATION, &location);
+    return id;
+}
+
+static void put_label(struct profile *profile, message *sample, const char *key, int field,
+                      uint64_t value)
+{
+    message label = {0};
+    put_number(&label, LABEL_KEY, string_index(profile, key));
+    put_number(&label, field, value);
+    move_message(sample, SAMPLE_LABEL, &label);
+}
+
+static void put_sample(struct profile *profile, const struct process_facts *facts,
+                       const struct tally *row)
+{
+    static const enum figure values[] = {ALLOCATED_BLOCKS, ALLOCATED_BYTES, SITE_COUNT, SITE_BYTES};
+    const struct site_table *table = facts->sites;
+    message sample = {0};
+    for (size_t level = 0; level < table->sites.at[row->site].depth; level++) {
+        const struct frame *frame = site_frame(table, row->site, level);
+        bool with_lines = !row->lines_differ || frame->symbols.at == row->blame.symbol;
+        put_number(&sample, SAMPLE_LOCATION, location_id(profile, table, frame, with_lines));
+    }
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        put_number(&sample, SAMPLE_VALUE, row->now[values[i]]);
+    put_label(profile, &sample, "pid", LABEL_NUMBER, facts->pid);
+    put_label(profile, &sample, "stack_end", LABEL_TEXT,
+              string_index(profile, site_end_name(table, row->site)));
+    move_message(&profile->bytes, PROFILE_SAMPLE, &sample);
+}
+
+static void put_process(struct profile *profile, const struct process_view *view)
+{
+    char *comment = must_format("pid %d (%s): heap coverage %s%s%s", view->facts.pid,
+                                view->facts.comm, coverage_name(view->facts.coverage),
+                                view->facts.coverage ? "" : ", so these are its commits",
+                                view_is_sampled(view) ? ", estimated from a sample" : "");
+    put_number(&profile->bytes, PROFILE_COMMENT, string_index(profile, comment));
+    free(comment);
+    VEC_EACH (row, &view->sites.rows)
+        if (row->kind == profiled_kind(view))
+            put_sample(profile, &view->facts, row);
+}
+
+static void put_sample_types(struct profile *profile)
+{
+    static const char *const types[][2] = {{"alloc_objects", "count"},
+                                           {"alloc_space", "bytes"},
+                                           {"inuse_objects", "count"},
+                                           {"inuse_space", "bytes"}};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        message type = {0};
+        put_number(&type, VALUE_TYPE, string_index(profile, types[i][0]));
+        put_number(&type, VALUE_UNIT, string_index(profile, types[i][1]));
+        move_message(&profile->bytes, PROFILE_SAMPLE_TYPE, &type);
+    }
+    put_number(&profile->bytes, PROFILE_DEFAULT_SAMPLE_TYPE, string_index(profile, "inuse_space"));
+}
+
+static void write_gzip(FILE *out, const message *bytes)
+{
+    z_stream stream = {.next_in = bytes->at, .avail_in = bytes->count};
+    int status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                              GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+    must_have(status == Z_OK ? &stream : NULL);
+    while (status == Z_OK) {
+        unsigned char chunk[1 << 14];
+        stream.next_out = chunk;
+        stream.avail_out = sizeof(chunk);
+        status = deflate(&stream, Z_FINISH);
+        fwrite(chunk, 1, sizeof(chunk) - stream.avail_out, out);
+    }
+    deflateEnd(&stream);
+}
+
+void pprof_write(FILE *out, const struct report_settings *settings, const struct report *report)
+{
+    (void)settings;
+    struct profile profile = {0};
+    string_index(&profile, ""); /* must be the first */
+    put_sample_types(&profile);
+    put_number(&profile.bytes, PROFILE_TIME, report->time);
+    VEC_EACH (view, &report->views)
+        put_process(&profile, view);
+    write_gzip(out, &profile.bytes);
+    VEC_FREE(&profile.bytes);
+    id_map_clear(&profile.strings);
+    id_map_clear(&profile.mappings);
+    id_map_clear(&profile.functions);
+    id_map_clear(&profile.locations);
+}

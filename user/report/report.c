@@ -1,0 +1,61 @@
+#include "report/formats.h"
+
+#include <inttypes.h>
+
+bool report_is_document(const struct report_settings *settings)
+{
+    return settings->format >= FORMAT_FOLDED;
+}
+
+static bool is_text_summary(const struct report_settings *settings)
+{
+    return settings->format == FORMAT_TEXT && settings->by == BY_PROCESS &&
+           !settings->all_processes;
+}
+
+bool report_shows_sites(const struct report_settings *settings)
+{
+    return settings->by == BY_MODULE || settings->by == BY_SITE || report_is_document(settings) ||
+           is_text_summary(settings) || settings->analysis.leaks || settings->analysis.at_peak ||
+           (settings->format == FORMAT_TEXT && settings->by == BY_REGION);
+}
+
+bool report_shows_resident_parts(const struct report_settings *settings)
+{
+    if (report_is_document(settings))
+        return settings->format == FORMAT_HTML;
+    return is_text_summary(settings) || (settings->by != BY_PROCESS && settings->by != BY_REGION);
+}
+
+void report_write_header(FILE *out, const struct report_settings *settings)
+{
+    if (settings->format == FORMAT_CSV && !settings->no_header)
+        csv_write_header(out, settings);
+}
+
+void report_write(FILE *out, const struct report_settings *settings, const struct report *report)
+{
+    static report_writer *const writers[] = {text_write,   csv_write,   json_write,
+                                             folded_write, pprof_write, html_write};
+    writers[settings->format](out, settings, report);
+}
+
+void statistics_write(FILE *out, const struct tracker_statistics *statistics)
+{
+#define FIGURE(name)                                                                               \
+    {                                                                                              \
+#name, statistics->name                                                                    \
+    }
+    const struct {
+        const char *name;
+        uint64_t value;
+    } figures[] = {
+        FIGURE(records),         FIGURE(generations),      FIGURE(lost_records),
+        FIGURE(skipped_runs),    FIGURE(corrections),      FIGURE(stack_copies),
+        FIGURE(skipped_reports), FIGURE(cpu_milliseconds), FIGURE(processes),
+        FIGURE(blocks),          FIGURE(regions),          FIGURE(sites),
+        FIGURE(table_bytes),     FIGURE(resident_bytes),
+    };
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        fprintf(out, "%s%s=%" PRIu64, i ? " " : "", figures[i].name, figures[i].value);
+}

@@ -1,0 +1,47 @@
+/* A report: the views of all processes at one moment, and the formats in which it is written. */
+#pragma once
+
+#include "analyze/view.h"
+#include "base/clock.h"
+
+enum format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON, FORMAT_FOLDED, FORMAT_PPROF, FORMAT_HTML };
+enum grouping { BY_PROCESS, BY_CATEGORY, BY_MODULE, BY_SITE, BY_REGION };
+
+#define SCALE_TO_FIT (-1)
+
+struct report_settings {
+    enum format format;
+    enum grouping by;
+    int scale;  /* a power of 1024, or SCALE_TO_FIT */
+    size_t top; /* 0 if not given */
+    bool no_header, all_processes;
+    struct analysis_settings analysis;
+};
+
+/* The tracker's own figures. The first group counts from the start; the second is of this moment.
+ */
+struct tracker_statistics {
+    uint64_t records, generations, lost_records, skipped_runs, corrections, stack_copies;
+    uint64_t skipped_reports, cpu_milliseconds;
+    uint64_t processes, blocks, regions, sites, table_bytes, resident_bytes;
+};
+
+struct report {
+    nanoseconds time; /* since 1970 */
+    VEC(struct process_view) views;
+    struct tracker_statistics statistics;
+};
+
+/* What the format will read, so that dear work can be left undone. */
+bool report_shows_sites(const struct report_settings *settings);
+bool report_shows_resident_parts(const struct report_settings *settings);
+
+/* A document holds one moment, so only the last report is written. */
+bool report_is_document(const struct report_settings *settings);
+
+/* What comes once, before all reports. */
+void report_write_header(FILE *out, const struct report_settings *settings);
+void report_write(FILE *out, const struct report_settings *settings, const struct report *report);
+
+/* One line of name=value pairs, without its end. */
+void statistics_write(FILE *out, const struct tracker_statistics *statistics);

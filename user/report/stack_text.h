@@ -1,0 +1,13 @@
+/* Call sites in words. */
+#pragma once
+
+#include "analyze/view.h"
+
+/* The functions, outermost first, joined by ';'. The caller's to free. */
+char *site_stack_text(const struct site_table *table, site_id site);
+
+/* "whole", or why the stack is not. */
+const char *site_end_name(const struct site_table *table, site_id site);
+
+/* What a profile of one figure shows: live blocks, or commits where the heap is not tracked. */
+enum site_kind profiled_kind(const struct process_view *view);

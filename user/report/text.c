@@ -1,0 +1,216 @@
+/* The text report: the table of processes, and each one's summary. */
+#include "report/text.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define USUAL_PROCESSES 30
+#define USUAL_SUMMARIES 5
+#define USUAL_MODULES 10
+
+struct words size_words(const struct page *page, int64_t bytes)
+{
+    static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};
+    struct words words = {"?"};
+    int power = page->settings->scale;
+    if (bytes == UNKNOWN)
+        return words;
+    if (power == SCALE_TO_FIT)
+        power = bytes ? MIN(4, ilogb((double)bytes) / 10) : 0;
+    int decimals = power > (page->settings->scale == SCALE_TO_FIT ? 0 : 1);
+    snprintf(words.text, sizeof(words.text), "%.*f %s", decimals, ldexp((double)bytes, -10 * power),
+             units[power]);
+    return words;
+}
+
+static struct words number_words(const struct page *page, enum figure figure, int64_t number)
+{
+    struct words words = {"?"};
+    if (figure != MALLOC_BLOCKS && figure != SITE_COUNT && figure != THREADS)
+        return size_words(page, number);
+    if (number != UNKNOWN)
+        snprintf(words.text, sizeof(words.text), "%" PRId64, number);
+    return words;
+}
+
+struct words figure_words(const struct page *page, const struct tally *tally, enum figure figure)
+{
+    struct words words = number_words(page, figure, tally->now[figure]);
+    int64_t change = known_or_zero(tally->change[figure]);
+    size_t length = strlen(words.text);
+    if (change)
+        snprintf(words.text + length, sizeof(words.text) - length, " (%s%.26s)",
+                 change > 0 ? "+" : "", number_words(page, figure, change).text);
+    return words;
+}
+
+void write_name(const struct page *page, const char *name, int width)
+{
+    char *text = text_printable(name);
+    fprintf(page->out, "%-*s", width, text);
+    free(text);
+}
+
+size_t rows_to_show(const struct page *page, size_t usual)
+{
+    return page->settings->top ?: usual;
+}
+
+static int column_width(const struct page *page)
+{
+    int width = page->settings->scale == 0 ? 15 : 12;
+    return page->settings->analysis.diff ? 2 * width - 1 : width;
+}
+
+static void write_headings(const struct page *page)
+{
+    static const char *const headings[] = {"reserved", "committed", "resident", "malloc", "blocks"};
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        fprintf(page->out, "%*s", column_width(page), headings[i]);
+}
+
+static void write_figures(const struct page *page, const struct tally *tally, enum figure last)
+{
+    for (enum figure figure = RESERVED; figure <= last; figure++)
+        fprintf(page->out, " %*s", column_width(page) - 1, figure_words(page, tally, figure).text);
+}
+
+static void write_processes(const struct page *page, const struct report *report)
+{
+    size_t shown = MIN(report->views.count, rows_to_show(page, USUAL_PROCESSES));
+    fprintf(page->out, "\n%8s  %-16s", "pid", "comm");
+    write_headings(page);
+    fputs("  threads  heap coverage\n", page->out);
+    for (const struct process_view *view = report->views.at; view < report->views.at + shown;
+         view++) {
+        fprintf(page->out, "%8d  ", view->facts.pid);
+        write_name(page, view->facts.comm, 16);
+        write_figures(page, &view->total, MALLOC_BLOCKS);
+        fprintf(page->out, " %8s  %s%s", figure_words(page, &view->total, THREADS).text,
+                coverage_name(view->facts.coverage), view->facts.exited ? ", exited" : "");
+        if (view->facts.lost_records)
+            fprintf(page->out, ", %" PRIu64 " records lost", view->facts.lost_records);
+        putc('\n', page->out);
+    }
+    if (shown < report->views.count)
+        fprintf(page->out, "  and %zu more; --top N shows them\n", report->views.count - shown);
+}
+
+static void write_heap_totals(const struct page *page, const struct process_view *view)
+{
+    const struct heap_totals *heap = &view->facts.snapshot->heap.totals;
+    if (view->facts.coverage != COVERAGE_OFF) {
+        fprintf(page->out, "  malloc:   %s in %s blocks, peak %s\n",
+                figure_words(page, &view->total, MALLOC_BYTES).text,
+                figure_words(page, &view->total, MALLOC_BLOCKS).text,
+                size_words(page, (int64_t)heap->peak_bytes).text);
+        fprintf(page->out,
+                "            %" PRIu64 " allocations, %" PRIu64 " frees, %" PRIu64
+                " untracked frees\n",
+                heap->allocations, heap->frees, heap->untracked_frees);
+    }
+    fprintf(page->out, "  coverage: %s", coverage_name(view->facts.coverage));
+    if (view->facts.heap_note)
+        fprintf(page->out, " (%s)", view->facts.heap_note);
+    if (view->facts.lost_records)
+        fprintf(page->out, "; %" PRIu64 " records lost, so any figure but resident may be off",
+                view->facts.lost_records);
+    putc('\n', page->out);
+}
+
+static void write_totals(const struct page *page, const struct process_view *view)
+{
+    const struct process_facts *facts = &view->facts;
+    fprintf(page->out, "\nProcess %d (", facts->pid);
+    write_name(page, facts->comm, 0);
+    fprintf(page->out, ")%s\n", facts->exited ? ", just before it exited" : "");
+    fprintf(page->out, "  total:    reserved %s, committed %s, threads %s\n",
+            figure_words(page, &view->total, RESERVED).text,
+            figure_words(page, &view->total, COMMITTED).text,
+            figure_words(page, &view->total, THREADS).text);
+    fprintf(page->out, "  resident: %s (anonymous %s, file %s, shared %s), swap %s\n",
+            figure_words(page, &view->total, RESIDENT).text,
+            size_words(page, facts->usage.anon).text, size_words(page, facts->usage.file).text,
+            size_words(page, facts->usage.shared).text,
+            figure_words(page, &view->total, SWAP).text);
+    write_heap_totals(page, view);
+}
+
+static void write_table(const struct page *page, const char *title, const struct tally_table *table,
+                        size_t most)
+{
+    const int name_width = 22;
+    size_t count = 0;
+    fprintf(page->out, "\n  %-*s", name_width, title);
+    write_headings(page);
+    putc('\n', page->out);
+    VEC_EACH (row, &table->rows) {
+        if (!tally_is_shown(page->settings, row) || count++ >= most)
+            continue;
+        bool has_blocks =
+            known_or_zero(row->now[MALLOC_BLOCKS]) || known_or_zero(row->change[MALLOC_BLOCKS]);
+        fputs("  ", page->out);
+        write_name(page, *row->name ? row->name : "(exec, before attach)", name_width);
+        write_figures(page, row, has_blocks ? MALLOC_BLOCKS : RESIDENT);
+        putc('\n', page->out);
+    }
+    if (count > most)
+        fprintf(page->out, "  and %zu more; --top N shows them\n", count - most);
+}
+
+static void write_process(const struct page *page, const struct process_view *view)
+{
+    enum grouping by = page->settings->by;
+    const struct analysis_settings *analysis = &page->settings->analysis;
+    write_totals(page, view);
+    if (by == BY_PROCESS || by == BY_CATEGORY)
+        write_table(page, "category", &view->categories, SIZE_MAX);
+    if (view_is_sampled(view) && by != BY_CATEGORY && by != BY_REGION)
+        fputs("\n  Heap figures by module and call site are estimates from a sample.\n", page->out);
+    if (by == BY_PROCESS || by == BY_MODULE)
+        write_table(page, "module", &view->modules,
+                    rows_to_show(page, by ? SIZE_MAX : USUAL_MODULES));
+    if (by == BY_REGION)
+        write_map(page, view);
+    if (analysis->leaks)
+        write_leak_suspects(page, view);
+    else if (by == BY_PROCESS || by == BY_SITE || analysis->at_peak)
+        write_sites(page, view, by != BY_SITE);
+}
+
+static void write_summaries(const struct page *page, const struct report *report)
+{
+    size_t others = page->settings->by == BY_PROCESS ? USUAL_SUMMARIES : SIZE_MAX;
+    VEC_EACH (view, &report->views) {
+        if (view->facts.is_named_target || others)
+            write_process(page, view);
+        others -= !view->facts.is_named_target && others;
+    }
+}
+
+static void write_statistics(const struct page *page, const struct tracker_statistics *tracker)
+{
+    fprintf(page->out,
+            "\nTracker: %" PRIu64 " records in %" PRIu64 " generations, %" PRIu64 " lost, %" PRIu64
+            " corrections from /proc\n         %" PRIu64 " blocks, %" PRIu64 " regions, %" PRIu64
+            " call sites in %s; resident %s\n\n",
+            tracker->records, tracker->generations, tracker->lost_records + tracker->skipped_runs,
+            tracker->corrections, tracker->blocks, tracker->regions, tracker->sites,
+            size_words(page, (int64_t)tracker->table_bytes).text,
+            size_words(page, (int64_t)tracker->resident_bytes).text);
+}
+
+void text_write(FILE *out, const struct report_settings *settings, const struct report *report)
+{
+    const struct page page = {out, settings};
+    char *time = format_time(report->time);
+    fprintf(out, "Native memory at %s\n", time);
+    free(time);
+    if (settings->all_processes || report->views.count != 1)
+        write_processes(&page, report);
+    if (report_shows_sites(settings) || settings->by == BY_CATEGORY)
+        write_summaries(&page, report);
+    write_statistics(&page, &report->statistics);
+}

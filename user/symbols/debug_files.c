@@ -1,0 +1,120 @@
+#include "symbols/debug_files.h"
+
+#include "proc/files.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define LONGEST_BUILD_ID 64
+#define LARGEST_CHECKSUMMED (4LL << 30)
+
+/* What the right file has. Without a build id, the checksum decides. */
+struct identity {
+    const void *build_id;
+    ssize_t size;
+    GElf_Word checksum;
+};
+
+int file_view_open(struct file_view view, const char *path)
+{
+    struct stat status;
+    int root = view.root >= 0 ? dup(view.root) : open("/", O_PATH | O_CLOEXEC);
+    int fd = file_open_in_root(root, path, &status);
+    close(root);
+    if (fd >= 0 && !file_is_open_to(&status, view.user)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (!file->elf)
+        return;
+    elf_end(file->elf);
+    close(file->fd);
+    file->elf = NULL;
+}
+
+static uLong checksum_of(int fd)
+{
+    unsigned char chunk[1 << 16];
+    uLong sum = 0;
+    ssize_t size;
+    for (off_t at = 0; at < LARGEST_CHECKSUMMED && (size = pread(fd, chunk, sizeof(chunk), at)) > 0;
+         at += size)
+        sum = crc32(sum, chunk, size);
+    return sum;
+}
+
+static bool matches(struct elf_file file, const struct identity *wanted)
+{
+    const void *id;
+    if (wanted->size <= 0)
+        return checksum_of(file.fd) == wanted->checksum;
+    return dwelf_elf_gnu_build_id(file.elf, &id) == wanted->size &&
+           memcmp(id, wanted->build_id, wanted->size) == 0;
+}
+
+/* Frees `path`. Leaves a file that was already found as it is. */
+static void try_path(struct elf_file *file, char *path, struct file_view view,
+                     const struct identity *wanted)
+{
+    if (!file->elf && (file->fd = file_view_open(view, path)) >= 0) {
+        file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+        if (!file->elf)
+            close(file->fd);
+        else if (!matches(*file, wanted))
+            elf_file_close(file);
+    }
+    free(path);
+}
+
+/* The host may have the debug files of a container's libraries. */
+static void try_build_id(struct elf_file *file, struct file_view view,
+                         const struct identity *wanted)
+{
+    char hex[2 * LONGEST_BUILD_ID + 1];
+    if (wanted->size < 2 || wanted->size > LONGEST_BUILD_ID)
+        return;
+    for (ssize_t i = 0; i < wanted->size; i++)
+        sprintf(hex + 2 * i, "%02x", ((const unsigned char *)wanted->build_id)[i]);
+    char *path = must_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2);
+    try_path(file, must_strdup(path), view, wanted);
+    view.root = -1;
+    try_path(file, path, view, wanted);
+}
+
+struct elf_file debug_file_of(Elf *elf, const char *path, struct file_view view)
+{
+    struct elf_file file = {0};
+    struct identity wanted = {0};
+    wanted.size = dwelf_elf_gnu_build_id(elf, &wanted.build_id);
+    try_build_id(&file, view, &wanted);
+
+    const char *link = dwelf_elf_gnu_debuglink(elf, &wanted.checksum);
+    if (!link || strchr(link, '/'))
+        return file;
+    int folder = (int)(basename(path) - path);
+    try_path(&file, must_format("%.*s.debug/%s", folder, path, link), view, &wanted);
+    try_path(&file, must_format(DEBUG_FOLDER "%.*s%s", folder, path, link), view, &wanted);
+    try_path(&file, must_format("%.*s%s", folder, path, link), view, &wanted);
+    return file;
+}
+
+struct elf_file debug_file_shared_by(Dwarf *dwarf, struct file_view view)
+{
+    struct elf_file file = {0};
+    struct identity wanted = {0};
+    const char *path;
+    wanted.size = dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &wanted.build_id);
+    if (wanted.size > 0) {
+        try_build_id(&file, view, &wanted);
+        try_path(&file, must_strdup(path), view, &wanted);
+    }
+    return file;
+}

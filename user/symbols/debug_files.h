@@ -1,0 +1,27 @@
+/* Finds the separate debug files of an ELF file, on disk only. Each is checked by build id or by
+ * checksum, so a file of another build is never used. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <sys/types.h>
+
+/* Where a target's files are, and as whom it reads them. */
+struct file_view {
+    int root; /* -1: the tracker's own */
+    uid_t user;
+};
+
+struct elf_file {
+    int fd;
+    Elf *elf; /* NULL if there is none */
+};
+
+struct elf_file debug_file_of(Elf *elf, const char *path, struct file_view view);
+
+/* The file of parts that `dwarf` shares with others (made by dwz). */
+struct elf_file debug_file_shared_by(Dwarf *dwarf, struct file_view view);
+
+void elf_file_close(struct elf_file *file);
+
+/* Returns a descriptor of a regular file that the target may read, or -1. */
+int file_view_open(struct file_view view, const char *path);

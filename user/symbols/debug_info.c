@@ -1,0 +1,224 @@
+#include "symbols/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <libiberty/demangle.h>
+
+#define DEEPEST_SCOPE 64
+
+struct unit_range {
+    struct range range;
+    Dwarf_Die unit;
+};
+
+struct debug_info {
+    struct elf_file separate, shared;
+    function_vec functions; /* by address; of aliases, the best name last */
+    Dwarf *dwarf, *shared_dwarf;
+    VEC(struct unit_range) units; /* by address; .debug_aranges is often absent */
+};
+
+char *demangle(const char *symbol)
+{
+    static const char *const suffixes[] = {"@",           ".cold",      ".part.", ".isra.",
+                                           ".constprop.", ".lto_priv.", ".llvm."};
+    char *plain = must_strdup(symbol);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char *suffix = strstr(plain, suffixes[i]);
+        if (suffix && suffix != plain)
+            *suffix = '\0';
+    }
+    char *readable = cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    if (!readable)
+        return plain;
+    free(plain);
+    return readable;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct elf_function *a = left;
+    const struct elf_function *b = right;
+    return ORDER(a->address, b->address)
+               ?: ORDER(a->size > 0, b->size > 0)
+               ?: ORDER(a->exported, b->exported)
+               ?: ORDER(strspn(b->name, "_"), strspn(a->name, "_"))
+               ?: ORDER(strlen(b->name), strlen(a->name))
+               ?: strcmp(b->name, a->name);
+}
+
+static int compare_units(const void *a, const void *b)
+{
+    return ORDER(((const struct unit_range *)a)->range.start,
+                 ((const struct unit_range *)b)->range.start);
+}
+
+static void index_units(struct debug_info *info)
+{
+    struct unit_range entry;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &entry.unit, NULL) == 0;) {
+        Dwarf_Addr base;
+        for (ptrdiff_t at = 0;
+             (at = dwarf_ranges(&entry.unit, at, &base, &entry.range.start, &entry.range.end)) > 0;)
+            if (entry.range.start) /* 0: code that the linker left out */
+                VEC_PUSH(&info->units, entry);
+    }
+    VEC_SORT(&info->units, compare_units);
+}
+
+/* Left to itself, libdw would open whatever path the file names for its shared parts. */
+static bool link_shared_parts(struct debug_info *info, struct file_view view)
+{
+    const char *path;
+    const void *id;
+    if (dwelf_dwarf_gnu_debugaltlink(info->dwarf, &path, &id) == 0)
+        return true;
+    info->shared = debug_file_shared_by(info->dwarf, view);
+    if (info->shared.elf)
+        info->shared_dwarf = dwarf_begin_elf(info->shared.elf, DWARF_C_READ, NULL);
+    if (info->shared_dwarf)
+        dwarf_setalt(info->dwarf, info->shared_dwarf);
+    return info->shared_dwarf;
+}
+
+static struct debug_info *load(const struct image *image, struct file_view view)
+{
+    struct debug_info *info = must_calloc(1, sizeof(*info));
+    elf_list_functions(image->elf, &info->functions);
+    info->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+    if (!info->dwarf)
+        info->separate = debug_file_of(image->elf, image->path, view);
+    if (info->separate.elf) {
+        elf_list_functions(info->separate.elf, &info->functions);
+        info->dwarf = dwarf_begin_elf(info->separate.elf, DWARF_C_READ, NULL);
+    }
+    VEC_SORT(&info->functions, compare_functions);
+    if (info->dwarf && link_shared_parts(info, view))
+        index_units(info);
+    return info;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+    if (!info)
+        return;
+    VEC_FREE(&info->units);
+    VEC_FREE(&info->functions);
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared_dwarf);
+    elf_file_close(&info->shared);
+    elf_file_close(&info->separate);
+    free(info);
+}
+
+/* The last of `count` sorted items, each beginning with its address, that is not above `address`.
+ */
+static void *last_at_or_below(void *items, size_t count, size_t size, uint64_t address)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (*(const uint64_t *)((char *)items + middle * size) <= address)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low ? (char *)items + (low - 1) * size : NULL;
+}
+
+/* Only a symbol that covers the address names it: the one before may be a neighbour's. */
+static char *function_at(struct debug_info *info, uint64_t address)
+{
+    const struct elf_function *function =
+        last_at_or_below(info->functions.at, info->functions.count, sizeof(*function), address);
+    return function && address - function->address < function->size ? demangle(function->name)
+                                                                    : NULL;
+}
+
+static bool holds_functions(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+           tag == DW_TAG_module;
+}
+
+/* Lists the inlined calls that hold `address`, outermost first; false if no scope holds it. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than DEEPEST_SCOPE
+static bool find_inlined(Dwarf_Die *scope, uint64_t address, int depth, Dwarf_Die *calls,
+                         size_t *count)
+{
+    Dwarf_Die child;
+    if (depth == DEEPEST_SCOPE || dwarf_child(scope, &child) != 0)
+        return false;
+    do {
+        int tag = dwarf_tag(&child);
+        if (holds_functions(tag)) {
+            if (find_inlined(&child, address, depth + 1, calls, count))
+                return true;
+        } else if (dwarf_haspc(&child, address) > 0) {
+            if (tag == DW_TAG_inlined_subroutine)
+                calls[(*count)++] = child;
+            find_inlined(&child, address, depth + 1, calls, count);
+            return true;
+        }
+    } while (dwarf_siblingof(&child, &child) == 0);
+    return false;
+}
+
+static char *name_of_inlined(Dwarf_Die *call)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(call, DW_AT_linkage_name, &attribute));
+    if (!name)
+        name = dwarf_diename(call);
+    return name ? demangle(name) : NULL;
+}
+
+static struct symbol place(const char *file, uint64_t line)
+{
+    return (struct symbol){.file = file && line ? must_strdup(file) : NULL, .line = line};
+}
+
+static struct symbol place_of_address(Dwarf_Die *unit, uint64_t address)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+    int line = 0;
+    dwarf_lineno(row, &line);
+    return place(dwarf_linesrc(row, NULL, NULL), line);
+}
+
+static struct symbol place_of_call(Dwarf_Die *unit, Dwarf_Die *call)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files = NULL;
+    Dwarf_Word file = 0;
+    Dwarf_Word line = 0;
+    dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file);
+    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line);
+    dwarf_getsrcfiles(unit, &files, NULL);
+    return place(dwarf_filesrc(files, file, NULL, NULL), line);
+}
+
+void image_name(struct image *image, struct file_view view, uint64_t address, symbol_vec *symbols)
+{
+    if (!image->debug_info)
+        image->debug_info = load(image, view);
+    struct debug_info *info = image->debug_info;
+    struct unit_range *unit =
+        last_at_or_below(info->units.at, info->units.count, sizeof(*unit), address);
+    struct symbol symbol = {0};
+
+    if (unit && range_holds(unit->range, address)) {
+        Dwarf_Die calls[DEEPEST_SCOPE];
+        size_t count = 0;
+        find_inlined(&unit->unit, address, 0, calls, &count);
+        symbol = place_of_address(&unit->unit, address);
+        while (count--) {
+            symbol.function = name_of_inlined(&calls[count]);
+            VEC_PUSH(symbols, symbol);
+            symbol = place_of_call(&unit->unit, &calls[count]);
+        }
+    }
+    symbol.function = function_at(info, address);
+    VEC_PUSH(symbols, symbol);
+}

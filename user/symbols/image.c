@@ -1,0 +1,173 @@
+#include "symbols/image.h"
+
+#include "proc/files.h"
+#include "symbols/debug_info.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static bool read_headers(struct image *image)
+{
+    elf_version(EV_CURRENT);
+    image->elf = elf_begin(image->fd, ELF_C_READ, NULL);
+    const Elf64_Ehdr *header = elf64_getehdr(image->elf);
+    if (!header || header->e_machine != ARCH_ELF_MACHINE)
+        return false;
+    image->entry = header->e_entry;
+    GElf_Phdr segment;
+    for (int i = 0; i < header->e_phnum && gelf_getphdr(image->elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            VEC_PUSH(&image->segments, segment);
+    return true;
+}
+
+/* Takes the descriptor over. */
+static struct image *adopt(struct image_cache *cache, int fd, const struct stat *status,
+                           const char *path)
+{
+    VEC_EACH (known, &cache->images) {
+        if (same_file(&(*known)->status, status)) {
+            close(fd);
+            return image_hold(*known);
+        }
+    }
+    struct image *image = must_calloc(1, sizeof(*image));
+    *image = (struct image){
+        .cache = cache, .references = 1, .fd = fd, .status = *status, .path = must_strdup(path)};
+    VEC_PUSH(&cache->images, image);
+    if (read_headers(image))
+        return image;
+    image_drop(image);
+    return NULL;
+}
+
+struct image *image_open_mapped(struct image_cache *cache, pid_t pid, const struct backing *backing,
+                                struct range range)
+{
+    struct stat status;
+    int fd = file_open_mapped(pid, backing, range, &status);
+    return fd < 0 ? NULL : adopt(cache, fd, &status, backing->name);
+}
+
+struct image *image_open_path(struct image_cache *cache, const char *path)
+{
+    struct stat status;
+    char *real = realpath(path, NULL);
+    int root = open("/", O_PATH | O_CLOEXEC);
+    int fd = real ? file_open_in_root(root, real, &status) : -1;
+    struct image *image = fd < 0 ? NULL : adopt(cache, fd, &status, real);
+    close(root);
+    free(real);
+    return image;
+}
+
+struct image *image_hold(struct image *image)
+{
+    image->references++;
+    return image;
+}
+
+void image_drop(struct image *image)
+{
+    if (!image || --image->references)
+        return;
+    VEC_EACH (known, &image->cache->images)
+        if (*known == image)
+            VEC_REMOVE(&image->cache->images, known);
+    free(image->allocator);
+    debug_info_free(image->debug_info);
+    id_map_clear(&image->steps);
+    dwarf_cfi_end(image->unwind_data);
+    VEC_FREE(&image->segments);
+    elf_end(image->elf);
+    close(image->fd);
+    free(image->path);
+    free(image);
+}
+
+bool image_address_of(const struct image *image, uint64_t offset, uint64_t *address)
+{
+    VEC_EACH (segment, &image->segments) {
+        if (offset - segment->p_offset < segment->p_filesz) {
+            *address = offset - segment->p_offset + segment->p_vaddr;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool image_offset_of(const struct image *image, uint64_t address, uint64_t *offset)
+{
+    VEC_EACH (segment, &image->segments) {
+        if (segment->p_flags & PF_X && address - segment->p_vaddr < segment->p_filesz) {
+            *offset = address - segment->p_vaddr + segment->p_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t image_read_code(const struct image *image, uint64_t address, void *to, size_t size)
+{
+    uint64_t offset;
+    if (!image_offset_of(image, address, &offset))
+        return 0;
+    ssize_t done = pread(image->fd, to, size, (off_t)offset);
+    return done > 0 ? done : 0;
+}
+
+static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, Elf64_Word type, GElf_Shdr *header)
+{
+    while ((section = elf_nextscn(elf, section)))
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return section;
+    return NULL;
+}
+
+uint64_t image_bound_function(const struct image *image, uint64_t slot)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         (section = next_section(image->elf, section, SHT_RELA, &header));) {
+        Elf_Data *relocations = elf_getdata(section, NULL);
+        Elf_Data *symbols = elf_getdata(elf_getscn(image->elf, header.sh_link), NULL);
+        GElf_Rela relocation;
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
+            if (relocation.r_offset == slot &&
+                gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+                return symbol.st_shndx && GELF_ST_TYPE(symbol.st_info) == STT_FUNC ? symbol.st_value
+                                                                                   : 0;
+    }
+    return 0;
+}
+
+static void list_table(Elf *elf, Elf64_Word type, function_vec *functions)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = next_section(elf, NULL, type, &header);
+    if (!section)
+        return;
+    Elf_Data *table = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(table, i, &symbol); i++) {
+        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF)
+            continue;
+        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+        if (name && *name)
+            VEC_PUSH(functions, (struct elf_function){symbol.st_value, symbol.st_size, name,
+                                                      GELF_ST_BIND(symbol.st_info) != STB_LOCAL});
+    }
+}
+
+void elf_list_functions(Elf *elf, function_vec *functions)
+{
+    list_table(elf, SHT_DYNSYM, functions);
+    list_table(elf, SHT_SYMTAB, functions);
+}

@@ -1,0 +1,86 @@
+#include "symbols/steps.h"
+
+#include <dwarf.h>
+
+/* The dynamic loader's first instructions have no unwind data, and no caller. */
+#define ENTRY_CODE_SIZE 80
+
+static const union step impossible = {.kind = STEP_IMPOSSIBLE};
+static const union step outermost = {.kind = STEP_OUTERMOST};
+static const union step by_frame_pointer = {.kind = STEP_GUESS, .offset = 16, .saved_bp = -16};
+
+enum saved { SAVED_NOWHERE, SAVED_IN_FRAME, SAVED_OTHERWISE };
+
+/* `offset` counts from the caller's stack pointer. */
+static enum saved find_saved(Dwarf_Frame *frame, int number, int64_t *offset)
+{
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
+        return SAVED_OTHERWISE;
+    if (count == 0)
+        return SAVED_NOWHERE;
+    if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
+        return SAVED_OTHERWISE;
+    *offset = (int64_t)ops[1].number;
+    return SAVED_IN_FRAME;
+}
+
+static union step find_caller_sp(Dwarf_Frame *frame)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0)
+        return impossible;
+    if (count == 2 && ops[0].atom == DW_OP_breg0 + ARCH_DWARF_BP && ops[1].atom == DW_OP_deref)
+        return (union step){.kind = STEP_REALIGNED, .offset = (int32_t)ops[0].number};
+    if (count != 1 || ops[0].atom != DW_OP_bregx ||
+        (ops[0].number != ARCH_DWARF_SP && ops[0].number != ARCH_DWARF_BP))
+        return impossible;
+    return (union step){.kind = ops[0].number == ARCH_DWARF_SP ? STEP_FROM_SP : STEP_FROM_BP,
+                        .offset = (int32_t)ops[0].number2};
+}
+
+static union step step_of_frame(Dwarf_Frame *frame)
+{
+    bool is_signal = false;
+    int64_t offset = 0;
+    dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    if (is_signal)
+        return (union step){.kind = STEP_SIGNAL};
+    enum saved return_address = find_saved(frame, ARCH_DWARF_RETURN, &offset);
+    if (return_address == SAVED_NOWHERE)
+        return outermost;
+    if (return_address != SAVED_IN_FRAME || offset != -(int64_t)sizeof(uint64_t))
+        return impossible;
+    union step step = find_caller_sp(frame);
+    if (find_saved(frame, ARCH_DWARF_BP, &offset) == SAVED_IN_FRAME)
+        step.saved_bp = (int16_t)offset;
+    return step;
+}
+
+static union step derive(struct image *image, uint64_t address)
+{
+    Dwarf_Frame *frame;
+    if (!image->steps.count)
+        image->unwind_data = dwarf_getcfi_elf(image->elf);
+    if (dwarf_cfi_addrframe(image->unwind_data, address, &frame) != 0)
+        return image->entry && address - image->entry < ENTRY_CODE_SIZE ? outermost
+                                                                        : by_frame_pointer;
+    union step step = step_of_frame(frame);
+    free(frame);
+    return step;
+}
+
+union step image_step(struct image *image, uint64_t address)
+{
+    if (!image)
+        return by_frame_pointer;
+    union step step = {.bits = id_map_get(&image->steps, address)};
+    if (!step.bits) {
+        step = derive(image, address);
+        id_map_put(&image->steps, address, step.bits);
+    }
+    return step;
+}

@@ -1,0 +1,7 @@
+/* Derives steps (see step.h) from a file's .eh_frame, which libdw reads. */
+#pragma once
+
+#include "symbols/image.h"
+
+/* For code that has no unwind data, `image` NULL too, the step follows the frame pointer. */
+union step image_step(struct image *image, uint64_t address);

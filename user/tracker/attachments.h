@@ -1,0 +1,30 @@
+/* An attachment aims one file's heap probes at one process. Its descendants inherit the effect, so
+ * they share the attachment, which lasts as long as any of them. */
+#pragma once
+
+#include "probe/uprobes.h"
+#include "tracker/tracker.h"
+
+struct attachment {
+    unsigned references;
+    struct probed_file *file;
+    pid_t pid;
+    enum reach reach;
+    fd_vec events;
+    pid_vec threads;         /* on which the events were opened, and that still live */
+    bool covers_all_threads; /* and so all that start later */
+};
+
+struct attachment_use {
+    struct attachment *attachment;
+    uint64_t since; /* the space's records from this number on were made with it in place */
+};
+
+/* NULL, with errno set, on failure. `image` must have an allocator. */
+struct attachment *attachment_new(struct tracker *tracker, struct image *image, pid_t pid,
+                                  enum reach reach);
+void attachment_drop(struct attachment *attachment);
+struct image *attachment_image(const struct attachment *attachment);
+
+/* Removes from the kernel the probes of files that no attachment uses. This is slow. */
+void attachments_sweep(struct tracker *tracker);

@@ -1,0 +1,54 @@
+#include "tracker/caller.h"
+
+#include "base/values.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/fsuid.h>
+#include <unistd.h>
+
+struct caller {
+    uint64_t user, group;
+};
+
+static bool find_caller(struct caller *caller)
+{
+    return geteuid() == 0 && parse_count(getenv("SUDO_UID") ?: "", &caller->user) &&
+           parse_count(getenv("SUDO_GID") ?: "", &caller->group) && caller->user != 0;
+}
+
+bool caller_become(void)
+{
+    struct caller caller;
+    if (!find_caller(&caller))
+        return true;
+    const struct passwd *entry = getpwuid(caller.user);
+    if (entry) {
+        setenv("HOME", entry->pw_dir, true);
+        setenv("USER", entry->pw_name, true);
+        setenv("LOGNAME", entry->pw_name, true);
+    }
+    return (entry ? initgroups(entry->pw_name, caller.group) : setgroups(0, NULL)) == 0 &&
+           setgid(caller.group) == 0 && setuid(caller.user) == 0;
+}
+
+int caller_open(const char *path, int flags)
+{
+    const mode_t mode = 0666;
+    struct caller caller;
+    if (find_caller(&caller)) {
+        int group = setfsgid(caller.group);
+        int user = setfsuid(caller.user);
+        int fd = open(path, flags, mode);
+        int error = errno;
+        setfsuid(user);
+        setfsgid(group);
+        errno = error;
+        if (fd >= 0 || errno != EACCES)
+            return fd;
+    }
+    return open(path, flags, mode);
+}

@@ -1,0 +1,10 @@
+/* The user who called sudo, if anyone did. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Makes this process that user for good, groups and environment too. False on failure. */
+bool caller_become(void);
+
+/* Opens a file with that user's rights, so that a new one is theirs; else with ours. */
+int caller_open(const char *path, int flags);

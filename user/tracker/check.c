@@ -1,0 +1,110 @@
+#include "tracker/check.h"
+
+#include "base/log.h"
+#include "probe/probes.h"
+#include "probe/seccomp.h"
+#include "probe/tracefs.h"
+#include "probe/uprobes.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static bool kernel_is_recent(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "6.1") >= 0;
+}
+
+static bool has_privilege(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    unsigned needed = CAP_TO_MASK(CAP_SYS_ADMIN) | CAP_TO_MASK(CAP_SYS_PTRACE);
+    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & needed) == needed;
+}
+
+static bool has_btf(void)
+{
+    return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+}
+
+static bool proc_is_ours(void)
+{
+    char pid[16] = "";
+    return readlink("/proc/self", pid, sizeof(pid) - 1) > 0 && strtol(pid, NULL, 10) == getpid();
+}
+
+static bool tracefs_has(const char *name)
+{
+    int tracefs = tracefs_mount();
+    if (tracefs < 0)
+        return false;
+    bool found = faccessat(tracefs, name, F_OK, 0) == 0;
+    close(tracefs);
+    return found;
+}
+
+static bool has_syscall_tracepoints(void)
+{
+    return tracefs_has("events/syscalls");
+}
+
+static const struct requirement {
+    const char *name;
+    bool (*is_met)(void);
+    const char *mend;
+} requirements[] = {
+    {"Linux 6.1 or later", kernel_is_recent, "this kernel is too old: boot Linux 6.1 or later"},
+    {"privilege", has_privilege,
+     "not enough privilege: run it as root, with sudo (in a container, with --privileged)"},
+    {"BTF", has_btf,
+     "/sys/kernel/btf/vmlinux is missing: mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF"},
+    {"/proc", proc_is_ours,
+     "/proc is not that of this PID namespace: mount it anew (unshare --mount-proc)"},
+    {"system call tracepoints", has_syscall_tracepoints,
+     "no system call tracepoints: it needs root outside any user namespace, and a kernel with "
+     "CONFIG_FTRACE_SYSCALLS"},
+};
+
+int check_requirements(void)
+{
+    for (size_t i = 0; i < COUNT_OF(requirements); i++)
+        if (!requirements[i].is_met())
+            return log_failure("%s", requirements[i].mend);
+    return 0;
+}
+
+static bool print_result(const char *name, bool met, const char *otherwise)
+{
+    printf("%-26s%s%s\n", name, met ? "yes" : "no: ", met ? "" : otherwise);
+    return met;
+}
+
+static bool programs_load(bool verbose)
+{
+    struct probes probes;
+    bool loaded =
+        probes_open(&probes, (struct probe_config){.ring_size = ARCH_PAGE_SIZE}, verbose) == 0;
+    probes_close(&probes);
+    return loaded;
+}
+
+int check_and_print(bool verbose)
+{
+    bool usable = true;
+    for (size_t i = 0; i < COUNT_OF(requirements); i++)
+        usable &=
+            print_result(requirements[i].name, requirements[i].is_met(), requirements[i].mend);
+    if (!usable || !print_result("BPF programs load", programs_load(verbose), "see the message"))
+        return EXIT_FAILURE;
+    print_result("heap probes", tracefs_has("uprobe_events"),
+                 "only --level vm works; the kernel needs CONFIG_UPROBE_EVENTS");
+    print_result("return probes", !seccomp_sees_return_probes(),
+                 "seccomp could kill a target for them, so slower probes are used");
+    print_result("stable inheritance", inherited_events_stay_put(),
+                 "before Linux 6.12, a short-lived child may be reported as lossy");
+    return EXIT_SUCCESS;
+}

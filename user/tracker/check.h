@@ -1,0 +1,10 @@
+/* What this kernel and these privileges allow. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Returns -1 after saying what is missing, and the mend. Loads nothing. */
+int check_requirements(void);
+
+/* `nmt-bpf check`. Returns the exit status. */
+int check_and_print(bool verbose);

@@ -1,0 +1,230 @@
+#include "tracker/reporting.h"
+
+#include "base/log.h"
+#include "proc/pages.h"
+#include "tracker/heap_watch.h"
+#include "tracker/overhead.h"
+#include "tracker/readings.h"
+#include "tracker/spaces.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define READING_ATTEMPTS 20
+
+static bool is_live(const struct space *space)
+{
+    return space->slot && space->program;
+}
+
+static bool has_changed(const struct space *space)
+{
+    return space->needs_reading || space->is_32_bit ||
+           space->slot->next_seq != space->seq_at_reading ||
+           space->slot->lost != space->lost_at_reading;
+}
+
+static bool awaits_reading(const struct tracker *tracker)
+{
+    VEC_EACH (space, &tracker->spaces)
+        if ((*space)->reading.map)
+            return true;
+    return false;
+}
+
+static void refresh(struct tracker *tracker)
+{
+    spaces_catch_up(tracker);
+    VEC_EACH (each, &tracker->spaces) {
+        struct space *space = *each;
+        if (!is_live(space))
+            continue;
+        space_read_status(space);
+        heap_watch_check(space);
+        if (space->is_selected && has_changed(space))
+            space_start_reading(space);
+    }
+    spaces_catch_up(tracker);
+    for (int i = 0; i < READING_ATTEMPTS && awaits_reading(tracker); i++) {
+        usleep(1000);
+        spaces_catch_up(tracker);
+    }
+    tracker->statistics.skipped_runs = probes_skipped_runs(&tracker->probes);
+}
+
+/* A skipped run cannot be traced to a process, so it counts against all. */
+static uint64_t lost_records(const struct space *space)
+{
+    return space->lost + (space->slot ? space->slot->lost : 0) +
+           space->tracker->statistics.skipped_runs - space->skipped_before;
+}
+
+static struct process_facts facts_of(const struct space *space)
+{
+    struct process_facts facts = {
+        .pid = space->pid,
+        .comm = space->comm,
+        .cgroup = space->cgroup,
+        .is_named_target = space->is_named_target,
+        .exited = !space->slot,
+        .regions_known = space->regions_known && (space->slot || !space->is_32_bit),
+        .lost_records = lost_records(space),
+        .usage = space->usage,
+        .snapshot = &space->collector.snapshot,
+        .sites = &space->program->sites,
+        .timeline = &space->timeline,
+    };
+    facts.coverage = heap_watch_coverage(space, facts.lost_records, &facts.heap_note);
+    return facts;
+}
+
+/* Its labels point into the space's program, which outlives it. */
+static struct process_view *keep_as_baseline(const struct process_view *view)
+{
+    struct process_view *baseline = must_copy(view, sizeof(*view));
+    struct tally_table *tables[] = {&baseline->categories, &baseline->modules, &baseline->sites};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        struct tally_table original = *tables[i];
+        VEC_COPY(&tables[i]->rows, &original.rows);
+        tables[i]->places = (struct id_map){0};
+    }
+    return baseline;
+}
+
+static void compare_with_baseline(struct space *space, struct process_view *view)
+{
+    if (!space->baseline)
+        space->baseline =
+            space->is_newcomer ? must_calloc(1, sizeof(*view)) : keep_as_baseline(view);
+    view_compare(view, space->baseline);
+}
+
+static void add_view(struct report *report, struct space *space)
+{
+    const struct report_settings *settings = &space->tracker->options->report;
+    ticks now = drain_time(space->tracker->drain);
+    struct process_facts facts = facts_of(space);
+    struct process_view view;
+    uint64_t *resident = space->slot && report_shows_resident_parts(settings)
+                             ? proc_measure_regions(space->thread, &facts.snapshot->regions)
+                             : NULL;
+    if (resident && space->slot->state == SLOT_LIVE && !space->slot->usage.final)
+        facts.resident = resident;
+    if (report_shows_sites(settings))
+        program_name_frames(space->program);
+    if (settings->format == FORMAT_HTML && space->slot)
+        timeline_sample(&space->timeline, facts.snapshot, now, true);
+    view_build(&view, &facts, &settings->analysis, report_shows_sites(settings), now);
+    view.facts.resident = NULL;
+    free(resident);
+    if (settings->analysis.diff)
+        compare_with_baseline(space, &view);
+    view_sort(&view, &settings->analysis);
+    VEC_PUSH(&report->views, view);
+}
+
+static int compare_views(const void *left, const void *right)
+{
+    const struct process_view *a = left;
+    const struct process_view *b = right;
+    return ORDER(b->total.rank, a->total.rank) ?: ORDER(a->facts.pid, b->facts.pid);
+}
+
+static void count_own_figures(struct tracker *tracker)
+{
+    struct tracker_statistics *figures = &tracker->statistics;
+    struct proc_status own = {0};
+    struct id_map programs = {0};
+    proc_read_status(getpid(), &own);
+    figures->resident_bytes = own.anon + own.file + own.shared;
+    figures->cpu_milliseconds = clock_read(CLOCK_PROCESS_CPUTIME_ID) / MILLISECOND;
+    figures->table_bytes = tracker->budget.used;
+    figures->processes = tracker->spaces.count;
+    figures->blocks = figures->regions = figures->sites = 0;
+    VEC_EACH (each, &tracker->spaces) {
+        const struct space *space = *each;
+        figures->blocks += space->collector.snapshot.heap.totals.blocks;
+        figures->regions += space->collector.snapshot.regions.count;
+        if (space->program && !id_map_get(&programs, (uintptr_t)space->program))
+            figures->sites += space->program->sites.sites.count - SITE_FIRST_REAL;
+        id_map_put(&programs, (uintptr_t)space->program, true);
+    }
+    id_map_clear(&programs);
+}
+
+static void send_report(struct tracker *tracker, struct output *output, bool only_baseline)
+{
+    struct report report = {.time = clock_read(CLOCK_REALTIME)};
+    VEC_EACH (space, &tracker->spaces)
+        if ((*space)->program && (*space)->is_selected)
+            add_view(&report, *space);
+    VEC_SORT(&report.views, compare_views);
+    count_own_figures(tracker);
+    report.statistics = tracker->statistics;
+    tracker->has_baseline = true;
+    if (!only_baseline) {
+        struct buffer text;
+        report_write(buffer_open(&text), &tracker->options->report, &report);
+        buffer_close(&text);
+        output_send(output, text.data, text.size);
+    }
+    VEC_EACH (view, &report.views)
+        view_free(view);
+    VEC_FREE(&report.views);
+}
+
+/* Table formats have no place for the reason, and a change from one reason to another is rare. */
+static void explain_missing_heaps(struct tracker *tracker)
+{
+    VEC_EACH (each, &tracker->spaces) {
+        struct space *space = *each;
+        if (!space->program || !space->is_selected || space->heap.explained ||
+            !(space->heap.wanted || space->is_32_bit) || (!space->slot && !space->is_named_target))
+            continue;
+        struct process_facts facts = facts_of(space);
+        space->heap.explained = facts.coverage == COVERAGE_OFF;
+        if (space->heap.explained)
+            log_say("process %d (%s) has no heap figures: %s", space->pid, space->comm,
+                    facts.heap_note);
+    }
+}
+
+void reporting_make(struct tracker *tracker, struct output *output, bool is_last)
+{
+    const struct report_settings *settings = &tracker->options->report;
+    bool is_document = report_is_document(settings);
+    refresh(tracker);
+    explain_missing_heaps(tracker);
+    if (!is_last && output_is_backed_up(output)) {
+        if (!tracker->statistics.skipped_reports++)
+            log_say("the output is not being read: reports are left out until it is");
+    } else if (is_last || !is_document) {
+        send_report(tracker, output, false);
+    } else if (settings->analysis.diff && !tracker->has_baseline) {
+        send_report(tracker, output, true);
+    }
+    if (!is_last && (!is_document || tracker->options->all))
+        spaces_drop(tracker, false);
+}
+
+void reporting_sum_up(struct tracker *tracker)
+{
+    const struct tracker_statistics *figures = &tracker->statistics;
+    VEC_EACH (each, &tracker->spaces) {
+        struct space *space = *each;
+        overhead_settle(space);
+        if (space->is_named_target && space->heap.has_allocator)
+            log_say("heap probes cost process %d (%s) about %.1f%% of a core", space->pid,
+                    space->comm, 100 * overhead_of(space));
+    }
+    if (figures->lost_records || figures->skipped_runs)
+        log_say("%" PRIu64 " records were lost, so the figures of some processes are not exact; a "
+                "larger --ring-size may help",
+                figures->lost_records + figures->skipped_runs);
+    if (tracker->options->statistics) {
+        struct buffer line;
+        statistics_write(buffer_open(&line), figures);
+        log_say("statistics: %s", buffer_close(&line));
+        free(line.data);
+    }
+}

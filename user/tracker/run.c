@@ -1,0 +1,258 @@
+#include "tracker/run.h"
+
+#include "base/log.h"
+#include "probe/tracefs.h"
+#include "tracker/attachments.h"
+#include "tracker/calibrate.h"
+#include "tracker/caller.h"
+#include "tracker/check.h"
+#include "tracker/command.h"
+#include "tracker/overhead.h"
+#include "tracker/readings.h"
+#include "tracker/reporting.h"
+#include "tracker/spaces.h"
+#include "tracker/start.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define TICK (100 * MILLISECOND)
+#define TIMELINE_TICK (20 * MILLISECOND)
+#define SWEEP_PERIOD (60 * SECOND)
+#define GRACE_AFTER_CTRL_C (2 * SECOND)
+
+struct session {
+    struct tracker tracker;
+    struct held_child calibration, command;
+    struct output *output;
+    sigset_t stop_signals;
+    int signals;
+    nanoseconds next_tick, next_report, next_sweep, end;
+};
+
+static nanoseconds later(nanoseconds time, nanoseconds delay)
+{
+    return delay == NEVER ? NEVER : time + delay;
+}
+
+static bool has_live_target(const struct tracker *tracker)
+{
+    VEC_EACH (space, &tracker->spaces)
+        if ((*space)->is_named_target && (*space)->slot)
+            return true;
+    return false;
+}
+
+static void warn_of_untracked(struct tracker *tracker)
+{
+    uint64_t untracked = probes_untracked_processes(&tracker->probes);
+    if (untracked > 2 * tracker->untracked_seen) {
+        log_say("%" PRIu64 " processes were left out: at most %d are tracked at once", untracked,
+                MAX_SPACES);
+        tracker->untracked_seen = untracked;
+    }
+}
+
+static void tick(struct session *session, nanoseconds now)
+{
+    struct tracker *tracker = &session->tracker;
+    bool has_timeline = tracker->options->report.format == FORMAT_HTML;
+    spaces_look_again(tracker);
+    overhead_enforce(tracker);
+    warn_of_untracked(tracker);
+    VEC_EACH (each, &tracker->spaces) {
+        struct space *space = *each;
+        if (!space->slot || !space->program)
+            continue;
+        if (space->is_uncertain && now - space->last_reading > SECOND)
+            space_start_reading(space);
+        if (has_timeline && space->is_selected)
+            timeline_sample(&space->timeline, &space->collector.snapshot,
+                            drain_time(tracker->drain), false);
+    }
+    session->next_tick = now + (has_timeline ? TIMELINE_TICK : TICK);
+}
+
+static void report(struct session *session)
+{
+    struct tracker *tracker = &session->tracker;
+    reporting_make(tracker, session->output, false);
+    overhead_rechoose(tracker);
+    nanoseconds now = clock_now();
+    while (session->next_report <= now)
+        session->next_report += tracker->options->interval;
+    if (now >= session->next_sweep) {
+        attachments_sweep(tracker);
+        tracefs_sweep(tracker->probes.tracefs);
+        session->next_sweep = now + SWEEP_PERIOD;
+    }
+}
+
+/* The terminal sends Ctrl-C to a COMMAND too, which then gets a moment to end by itself. */
+static void take_signal(struct session *session)
+{
+    struct signalfd_siginfo signal;
+    if (read(session->signals, &signal, sizeof(signal)) != sizeof(signal))
+        return;
+    bool reached_command = session->command.pid && signal.ssi_code == SI_KERNEL;
+    session->end = MIN(session->end, clock_now() + (reached_command ? GRACE_AFTER_CTRL_C : 0));
+}
+
+static void wait_for_work(struct session *session)
+{
+    struct pollfd sources[] = {{.fd = session->signals, .events = POLLIN},
+                               {.fd = drain_signal(session->tracker.drain), .events = POLLIN}};
+    nanoseconds delay =
+        MIN(MIN(session->next_tick, session->next_report), session->end) - clock_now();
+    poll(sources, COUNT_OF(sources), delay > 0 ? (int)(delay / MILLISECOND) + 1 : 0);
+}
+
+static void keep_tracking(struct session *session)
+{
+    struct tracker *tracker = &session->tracker;
+    nanoseconds now = clock_now();
+    session->next_report = later(now, tracker->options->interval);
+    session->end = later(now, tracker->options->duration);
+    session->next_sweep = now + SWEEP_PERIOD;
+    for (;;) {
+        bool more = drain_handle_some(tracker->drain, spaces_take_record, tracker);
+        spaces_settle(tracker);
+        take_signal(session);
+        now = clock_now();
+        if (now >= session->end || (!tracker->options->all && !has_live_target(tracker)))
+            return;
+        if (now >= session->next_tick) {
+            if (output_error(session->output))
+                return;
+            tick(session, now);
+        }
+        if (now >= session->next_report)
+            report(session);
+        else if (!more)
+            wait_for_work(session);
+    }
+}
+
+/* The file is not emptied until tracking has begun, so a failed start loses nothing. */
+static int open_output(const struct options *options)
+{
+    if (!options->output)
+        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    int append = options->report.no_header ? O_APPEND : 0;
+    return caller_open(options->output, O_WRONLY | O_CREAT | O_CLOEXEC | append);
+}
+
+static int begin_output(struct session *session, int fd)
+{
+    const struct options *options = session->tracker.options;
+    if (options->output && !options->report.no_header && ftruncate(fd, 0) < 0 && errno != EINVAL)
+        return log_failure("cannot empty %s: %s", options->output, strerror(errno));
+    session->output = output_start(fd);
+    if (!session->output)
+        return log_failure("cannot start a thread: %s", strerror(errno));
+    return 0;
+}
+
+static void send_header(const struct session *session)
+{
+    struct buffer header;
+    report_write_header(buffer_open(&header), &session->tracker.options->report);
+    buffer_close(&header);
+    output_send(session->output, header.data, header.size);
+}
+
+/* Children were forked before this, so their signals are as the caller left them. */
+static int catch_signals(struct session *session)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&session->stop_signals);
+    sigaddset(&session->stop_signals, SIGINT);
+    sigaddset(&session->stop_signals, SIGTERM);
+    struct sigaction hang_up;
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 &&
+        hang_up.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&session->stop_signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &session->stop_signals, NULL);
+    session->signals = signalfd(-1, &session->stop_signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return session->signals < 0 ? log_failure("cannot catch signals: %s", strerror(errno)) : 0;
+}
+
+static int command_status(struct session *session)
+{
+    if (!session->command.pid)
+        return EXIT_SUCCESS;
+    int status = child_reap(&session->command, !has_live_target(&session->tracker));
+    if (status < 0)
+        log_say("the command goes on untracked, as process %d", session->command.pid);
+    return status < 0 ? EXIT_SUCCESS : status;
+}
+
+static int track(struct session *session, int output_fd)
+{
+    struct tracker *tracker = &session->tracker;
+    if (tracker_start(tracker, &session->calibration, &session->command) < 0)
+        return EXIT_FAILURE;
+    int status =
+        session->command.pid ? command_release(&session->command, tracker->options->command) : 0;
+    if (status)
+        return status;
+    if (begin_output(session, output_fd) < 0)
+        return EXIT_FAILURE;
+    if (tracker->options->interval != NEVER)
+        send_header(session);
+    keep_tracking(session);
+    if (!output_error(session->output)) {
+        if (tracker->options->interval == NEVER) /* not before the command's own output */
+            send_header(session);
+        reporting_make(tracker, session->output, true);
+        reporting_sum_up(tracker);
+    }
+    return command_status(session);
+}
+
+/* The probes are gone by now, so a signal may end the wait for a slow reader. */
+static int finish_output(struct session *session, int status)
+{
+    struct signalfd_siginfo ignored;
+    while (read(session->signals, &ignored, sizeof(ignored)) > 0)
+        ;
+    sigprocmask(SIG_UNBLOCK, &session->stop_signals, NULL);
+    int error = session->output ? output_finish(session->output) : 0;
+    if (!error || error == EPIPE)
+        return status;
+    log_say("cannot write to %s: %s", session->tracker.options->output ?: "standard output",
+            strerror(error));
+    return EXIT_FAILURE;
+}
+
+int tracker_run(const struct options *options)
+{
+    if (start_check_pids(options) < 0 || check_requirements() < 0)
+        return EXIT_FAILURE;
+    int output_fd = open_output(options);
+    if (output_fd < 0) {
+        log_say("cannot write to %s: %s", options->output ?: "standard output", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    struct session *session = must_calloc(1, sizeof(*session));
+    int status = EXIT_FAILURE;
+    session->tracker.options = options;
+    if ((!options->command || command_hold(&session->command, options->command) == 0) &&
+        (options->level == LEVEL_VM || calibration_hold(&session->calibration) == 0) &&
+        catch_signals(session) == 0) {
+        status = track(session, output_fd);
+        tracker_stop(&session->tracker);
+        status = finish_output(session, status);
+    }
+    child_abandon(&session->calibration);
+    child_abandon(&session->command);
+    free(session);
+    return status;
+}

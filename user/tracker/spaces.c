@@ -1,0 +1,258 @@
+#include "tracker/spaces.h"
+
+#include "tracker/heap_watch.h"
+#include "tracker/overhead.h"
+#include "tracker/readings.h"
+#include "tracker/translate.h"
+
+static void note_busy(struct space *space)
+{
+    if (!space->has_events)
+        VEC_PUSH(&space->tracker->busy_spaces, space);
+    space->has_events = true;
+}
+
+void space_add_event(struct space *space, const struct event *event)
+{
+    note_busy(space);
+    collector_add(&space->collector, event);
+}
+
+static void copy_comm(struct space *space)
+{
+    for (int i = 0; i < COMM_SIZE - 1; i++)
+        space->comm[i] = space->slot->comm[i];
+}
+
+/* Its records wait until it has a state to start from. */
+static struct space *create_space(struct tracker *tracker, uint32_t index)
+{
+    const struct options *options = tracker->options;
+    volatile struct space_slot *slot = &tracker->probes.slots[index];
+    struct space *space = must_calloc(1, sizeof(*space));
+    *space = (struct space){
+        .tracker = tracker,
+        .slot = slot,
+        .slot_index = index,
+        .pid = (pid_t)slot->pid,
+        .thread = (pid_t)slot->pid,
+        .start_time = (nanoseconds)slot->start_time,
+        .start_stack = slot->start_stack,
+        .is_hidden = (pid_t)slot->pid == tracker->hidden_pid,
+        .is_32_bit = slot->is_32_bit,
+        .is_newcomer = tracker->has_baseline,
+        .sequencer = {.deliver = translate_record, .context = space, .paused = true},
+        .usage = USAGE_UNKNOWN,
+        .skipped_before = tracker->statistics.skipped_runs,
+    };
+    copy_comm(space);
+    collector_init(&space->collector,
+                   (struct heap_settings){&tracker->budget, options->sample_bytes,
+                                          options->report.analysis.leaks});
+    VEC_PUSH(&tracker->spaces, space);
+    tracker->by_slot[index] = space;
+    return space;
+}
+
+static void resume(struct space *space)
+{
+    sequencer_resume(&space->sequencer);
+    note_busy(space);
+}
+
+/* The reading may already show what the first records tell. Replayed over it, they agree. */
+static void begin_by_attach(struct space *space)
+{
+    space->program = program_new(&space->tracker->images, &space->tracker->budget);
+    space_read_status(space);
+    space_read_first_maps(space);
+    heap_watch_begin(space, NULL, NULL);
+    resume(space);
+}
+
+static struct space *space_of_slot(struct tracker *tracker, uint32_t index)
+{
+    if (tracker->by_slot[index])
+        return tracker->by_slot[index];
+    if (tracker->probes.slots[index].state == SLOT_FREE)
+        return NULL;
+    struct space *space = create_space(tracker, index);
+    if (space->slot->origin == ORIGIN_ATTACH)
+        begin_by_attach(space);
+    return space;
+}
+
+static void inherit_from_parent(struct space *child, struct space *parent)
+{
+    collector_fork(&child->collector, &parent->collector);
+    child->program = program_hold(parent->program);
+    child->regions_known = parent->regions_known;
+    child->skipped_before = parent->skipped_before;
+    child->lost = parent->lost + parent->slot->lost;
+    VEC_COPY(&child->modules, &parent->modules);
+}
+
+static void start_afresh(struct space *space, struct space *predecessor)
+{
+    space->program = program_new(&space->tracker->images, &space->tracker->budget);
+    space->regions_known = space->collector.replay.knows_all = true;
+    if (space->pid == predecessor->pid) {
+        space->is_named_target = predecessor->is_named_target;
+        predecessor->is_named_target = false;
+    }
+    space_read_status(space);
+}
+
+void space_follow_successor(struct space *space, const struct task_record *record)
+{
+    struct space *successor = space_of_slot(space->tracker, record->successor);
+    if (!successor || successor->program)
+        return;
+    successor->cgroup = space->cgroup ? must_strdup(space->cgroup) : NULL;
+    successor->user = space->user;
+    if (record->head.kind == RECORD_FORK)
+        inherit_from_parent(successor, space);
+    else
+        start_afresh(successor, space);
+    space_select(successor);
+    heap_watch_begin(successor, space, &record->head);
+    resume(successor);
+}
+
+void spaces_take_record(void *tracker, const void *record, size_t size, uint32_t time)
+{
+    const struct record_head *head = record;
+    struct space *space = space_of_slot(tracker, head->slot);
+    if (!space)
+        return;
+    space->tracker->statistics.records++;
+    note_busy(space);
+    sequencer_offer(&space->sequencer, head->seq, record, size, time);
+}
+
+static void free_space(struct space *space)
+{
+    heap_watch_end(space);
+    space_cancel_reading(space);
+    sequencer_free(&space->sequencer);
+    collector_free(&space->collector);
+    if (space->baseline)
+        view_free(space->baseline);
+    free(space->baseline);
+    program_drop(space->program);
+    VEC_FREE(&space->modules);
+    VEC_FREE(&space->timeline.points);
+    id_map_clear(&space->sites_of_paths);
+    free(space->cgroup);
+    free(space);
+}
+
+static struct kernel_usage usage_at_exit(struct exit_usage pages)
+{
+    if (!pages.threads)
+        return USAGE_UNKNOWN;
+    return (struct kernel_usage){.anon = (int64_t)(pages.anon * ARCH_PAGE_SIZE),
+                                 .file = (int64_t)(pages.file * ARCH_PAGE_SIZE),
+                                 .shared = (int64_t)(pages.shared * ARCH_PAGE_SIZE),
+                                 .swap = (int64_t)(pages.swap * ARCH_PAGE_SIZE),
+                                 .threads = pages.threads};
+}
+
+static void drop_space(struct tracker *tracker, struct space *space)
+{
+    VEC_EACH (listed, &tracker->spaces)
+        if (*listed == space)
+            VEC_REMOVE(&tracker->spaces, listed);
+    free_space(space);
+}
+
+/* Keeps only what the last report needs. A space that exec replaced has none. */
+static void end_space(struct tracker *tracker, struct space *space)
+{
+    bool unreported = space->slot->replaced || space->is_hidden;
+    copy_comm(space);
+    space_select(space);
+    space->usage = usage_at_exit(space->slot->usage);
+    space->lost += space->slot->lost;
+    overhead_settle(space);
+    heap_watch_end(space);
+    space_cancel_reading(space);
+    space->slot = NULL;
+    tracker->by_slot[space->slot_index] = NULL;
+    probes_free_slot(&tracker->probes, space->slot_index);
+    id_map_clear(&space->sites_of_paths);
+    if (!tracker->options->report.analysis.leaks)
+        block_table_clear(&space->collector.snapshot.heap.blocks);
+    if (tracker->options->report.format == FORMAT_HTML)
+        timeline_sample(&space->timeline, &space->collector.snapshot, drain_time(tracker->drain),
+                        true);
+    if (unreported || !space->is_selected)
+        drop_space(tracker, space);
+}
+
+/* The record that tells of a birth or a death may have been among those lost. */
+static void look_for_unannounced(struct tracker *tracker)
+{
+    for (uint32_t index = 0; index < MAX_SPACES; index++) {
+        uint32_t state = tracker->probes.slots[index].state;
+        if (state == SLOT_LIVE || state == SLOT_ENDED)
+            note_busy(space_of_slot(tracker, index));
+    }
+}
+
+static void settle_space(struct tracker *tracker, struct space *space)
+{
+    struct collector *collector = &space->collector;
+    space_continue_reading(space);
+    collector_rest(collector);
+    space->has_events = false;
+    tracker->statistics.generations += collector->generations;
+    tracker->statistics.corrections += collector->snapshot.corrections;
+    collector->generations = collector->snapshot.corrections = 0;
+    if (!space->sequencer.paused && space->slot->state == SLOT_ENDED &&
+        space->sequencer.watermark == space->slot->next_seq)
+        end_space(tracker, space);
+}
+
+void spaces_settle(struct tracker *tracker)
+{
+    for (size_t i = 0; i < tracker->busy_spaces.count; i++)
+        settle_space(tracker, tracker->busy_spaces.at[i]);
+    tracker->busy_spaces.count = 0;
+}
+
+void spaces_look_again(struct tracker *tracker)
+{
+    uint64_t losses = probes_lost_records(&tracker->probes);
+    if (losses != tracker->statistics.lost_records)
+        look_for_unannounced(tracker);
+    tracker->statistics.lost_records = losses;
+    VEC_EACH (space, &tracker->spaces)
+        if ((*space)->reading.map)
+            note_busy(*space);
+}
+
+void spaces_catch_up(struct tracker *tracker)
+{
+    drain_handle_all(tracker->drain, spaces_take_record, tracker);
+    spaces_look_again(tracker);
+    spaces_settle(tracker);
+}
+
+struct space *spaces_find(const struct tracker *tracker, pid_t pid)
+{
+    VEC_EACH (space, &tracker->spaces)
+        if ((*space)->pid == pid && (*space)->slot && (*space)->slot->state == SLOT_LIVE)
+            return *space;
+    return NULL;
+}
+
+void spaces_drop(struct tracker *tracker, bool live_ones_too)
+{
+    for (size_t i = tracker->spaces.count; i--;) {
+        if (live_ones_too || !tracker->spaces.at[i]->slot) {
+            free_space(tracker->spaces.at[i]);
+            VEC_REMOVE(&tracker->spaces, &tracker->spaces.at[i]);
+        }
+    }
+}

@@ -1,0 +1,90 @@
+/* The state that the files of tracker/ share. All of it belongs to the main thread. */
+#pragma once
+
+#include "analyze/timeline.h"
+#include "collect/collector.h"
+#include "collect/sequencer.h"
+#include "options.h"
+#include "probe/drain.h"
+#include "probe/probes.h"
+#include "symbols/program.h"
+
+/* A reading of /proc/PID/maps that waits for the calls which overlapped it. */
+struct pending_reading {
+    struct region_map *map; /* NULL if there is none */
+    uint32_t epoch;
+    nanoseconds deadline;
+    uint64_t
+        due; /* 1 more than the watermark at which it is applied; 0 until those calls have ended */
+};
+
+struct heap_watch {
+    bool wanted;
+    enum coverage coverage;
+    const char *note;
+    VEC(struct attachment_use) attachments;
+    size_t modules_seen; /* of space.modules */
+    bool has_allocator;
+
+    nanoseconds window_start, retry_at, pause;
+    uint64_t calls_before_window;
+    bool warned, explained;
+    nanoseconds cost, probed_time;
+};
+
+/* One address space, from its first record until its last report. */
+struct space {
+    struct tracker *tracker;
+    volatile struct space_slot *slot; /* NULL once it has ended */
+    uint32_t slot_index;
+    pid_t pid;
+    pid_t thread; /* through which /proc shows its memory */
+    char comm[COMM_SIZE];
+    char *cgroup;
+    uid_t user;
+    nanoseconds start_time;
+    bool is_named_target, is_hidden, is_32_bit, is_selected;
+    bool has_events; /* it is in tracker.busy_spaces */
+
+    struct sequencer sequencer;
+    struct collector collector;
+    struct program *program;      /* NULL until it has begun */
+    VEC(module_id) modules;       /* that it has mapped as code */
+    struct id_map sites_of_paths; /* until the code changes */
+
+    bool regions_known;
+    bool needs_reading; /* at the next report */
+    bool is_uncertain;  /* after a call of unknown effect: sooner */
+    struct pending_reading reading;
+    uint64_t seq_at_reading, lost_at_reading, start_stack;
+    nanoseconds last_reading;
+
+    struct kernel_usage usage;
+    int64_t growth;                /* of anonymous memory, smoothed over reports */
+    uint64_t lost, skipped_before; /* records; and program runs, before it began */
+    struct heap_watch heap;
+    struct process_view *baseline; /* NULL until its first report */
+    bool is_newcomer;              /* it began after the baseline was taken */
+    struct timeline timeline;
+};
+
+typedef VEC(struct space *) space_vec;
+
+struct tracker {
+    const struct options *options;
+    struct probes probes;
+    struct drain *drain;
+    struct budget budget;
+    struct image_cache images;
+    VEC(struct probed_file *) probed_files;
+    bool return_probes, events_stay_put, children_inherit;
+    double call_cost; /* in nanoseconds, of a probed allocator call */
+
+    space_vec spaces;      /* live ones, and ended ones that wait for their last report */
+    space_vec busy_spaces; /* with a generation open */
+    struct space *by_slot[MAX_SPACES];
+    pid_t hidden_pid; /* the calibration's */
+    uint64_t untracked_seen;
+    bool has_baseline;
+    struct tracker_statistics statistics;
+};
