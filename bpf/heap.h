@@ -44,6 +44,9 @@ int heap_enter(struct pt_regs *regs)
 
     union probe_shape shape = {.cookie = bpf_get_attach_cookie(regs)};
     __u64 arguments[8] = {ARCH_CALL_ARGUMENTS(regs)};
+    if (thread->vanished)
+        count_loss(caller.space);
+    thread->vanished = false;
     thread->shape = shape;
     thread->call_sp = regs->sp;
     thread->call_bp = regs->bp;
@@ -151,6 +154,7 @@ static __always_inline void finish_call(const struct caller *caller, __u64 resul
     struct thread *thread = caller->thread;
     thread->call_sp = 0;
     thread->freed_last = 0;
+    thread->vanished = false;
     if (thread->shape.result | thread->shape.manner | thread->shape.is_pool)
         result = interpret_result(thread, result);
     if (!result && !thread->old_address)
@@ -179,18 +183,28 @@ int heap_return(struct pt_regs *regs)
     return 0;
 }
 
-/* On a `ret` instruction. Unlike a return probe it leaves the stack as it is, so an exception may
- * pass through the function. */
+/* On an instruction that leaves the function. Unlike a return probe it does not touch the stack, so
+ * an exception may pass through. */
 SEC("uprobe")
 int heap_leave(struct pt_regs *regs)
 {
     struct caller caller;
-    if (!find_caller(&caller) || caller.thread->call_sp != regs->sp ||
-        caller.thread->call_return != read_user_word(regs->sp))
+    if (!find_caller(&caller) || !caller.thread->call_sp || !caller.thread->call_return)
         return 0;
+    struct thread *thread = caller.thread;
+    union probe_shape shape = {.cookie = bpf_get_attach_cookie(regs)};
+    if (shape.manner == MANNER_VANISHES) {
+        thread->vanished |= inside_allocator(thread, regs->sp);
+        return 0;
+    }
+    if (thread->call_sp != regs->sp || thread->call_return != read_user_word(regs->sp))
+        return 0;
+    __u64 arguments[] = {ARCH_CALL_ARGUMENTS(regs)};
+    __u64 result = ARCH_RESULT(regs);
+    barrier_var(result); /* or clang chooses between the addresses, which the verifier forbids */
     struct unwind_regs from = {
-        .address = caller.thread->call_return - 1, .sp = regs->sp + sizeof(__u64), .bp = regs->bp};
-    finish_call(&caller, ARCH_RESULT(regs), &from);
+        .address = thread->call_return - 1, .sp = regs->sp + sizeof(__u64), .bp = regs->bp};
+    finish_call(&caller, shape.manner == MANNER_PASSES_BLOCK ? arguments[1] : result, &from);
     return 0;
 }
 

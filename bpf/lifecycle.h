@@ -6,7 +6,7 @@
 #include <bpf/bpf_tracing.h>
 
 #define MAX_PID_LEVELS 32
-#define MAX_EXEC_AREAS 64
+#define MAX_EXEC_STEPS 4096
 
 __u32 wanted_pid; /* for the next run of adopt_task */
 __u64 last_space_id;
@@ -125,20 +125,31 @@ static __always_inline bool find_process(struct task_struct *task, struct proces
 static __always_inline void forget_process(struct task_struct *task)
 {
     __u32 tgid = task->tgid;
-    bpf_map_delete_elem(&processes, &tgid);
+    struct process *process = bpf_map_lookup_elem(&processes, &tgid);
+    struct space_slot *lender =
+        process && process->borrows ? live_space(process->slot, process->space_id) : NULL;
+    if (!bpf_map_delete_elem(&processes, &tgid) && lender)
+        __sync_fetch_and_add(&lender->borrowers, -1);
 }
 
-/* User space runs this over the tasks of its PID namespace, to attach. */
+/* User space runs this over the tasks of its PID namespace, to attach. It also gives a space of its
+ * own to any process that lived in one that has ended. */
 SEC("iter/task")
 int adopt_task(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
     if (!task || task->flags & PF_KTHREAD || !task->mm)
         return 0;
-    if (!config.all_processes && visible_id(task->group_leader) != wanted_pid)
-        return 0;
-
     struct process process = {};
+    bool outlived_lender = find_process(task, &process) && process.borrows &&
+                           !live_space(process.slot, process.space_id);
+    if (outlived_lender) {
+        forget_process(task);
+        process.borrows = false;
+    } else if (wanted_pid != EVERY_PROCESS && visible_id(task->group_leader) != wanted_pid) {
+        return 0;
+    }
+
     struct space_slot *space;
     if (find_process(task, &process))
         space = live_space(process.slot, process.space_id);
@@ -193,6 +204,8 @@ int BPF_PROG(task_forked, struct task_struct *parent, struct task_struct *child)
         process.borrows = true;
         if (bpf_map_update_elem(&processes, &tgid, &process, BPF_NOEXIST))
             count_loss(from);
+        else
+            __sync_fetch_and_add(&from->borrowers, 1);
         return 0;
     }
     if (child->flags & PF_KTHREAD || !child->mm ||
@@ -210,57 +223,57 @@ int BPF_PROG(task_forked, struct task_struct *parent, struct task_struct *child)
     return 0;
 }
 
-/* Exec's mappings lie in a few clusters. Each is walked down from a known address, then up. */
-static __always_inline __u64 exec_cluster(__u32 index)
-{
-    struct mm_struct *mm = bpf_get_current_task_btf()->mm;
-    switch (index) {
-    case 0:
-        return mm->start_code;
-    case 1:
-        return mm->start_data;
-    case 2:
-        return user_regs()->ip;
-    case 3:
-        return (__u64)BPF_CORE_READ(mm, context.vdso);
-    case 4:
-        return mm->start_stack;
-    default:
-        return 0;
-    }
-}
+/* Exec's mappings lie in a few clusters. Each is walked up from a known address, then down. */
+enum { CLUSTER_STACK, CLUSTER_LOADER, CLUSTER_VDSO, CLUSTER_PROGRAM };
 
 struct exec_walk {
     struct area_bounds seen; /* of the current cluster */
-    __u32 slot, cluster, upwards;
+    __u32 slot, cluster, downwards, sent;
 };
+
+static __always_inline __u64 cluster_address(const struct mm_struct *mm, __u32 cluster)
+{
+    __u64 entry = user_regs()->ip;
+    if (cluster == CLUSTER_LOADER) /* a static program has none */
+        return entry >= mm->start_code && entry < mm->end_data ? 0 : entry;
+    return cluster == CLUSTER_VDSO ? (__u64)BPF_CORE_READ(mm, context.vdso) : mm->start_code;
+}
+
+/* The program's segments may have holes between them, which are crossed a page at a time. */
+static __always_inline bool cross_hole(const struct mm_struct *mm, struct exec_walk *walk)
+{
+    if (walk->cluster != CLUSTER_PROGRAM || (!walk->downwards && walk->seen.end >= mm->end_data))
+        return false;
+    walk->seen.start -= walk->downwards * ARCH_PAGE_SIZE;
+    walk->seen.end += !walk->downwards * ARCH_PAGE_SIZE;
+    return true;
+}
 
 static long send_next_area(__u32 step, struct exec_walk *walk)
 {
+    const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
     struct area_bounds area = {};
-    if (send_area(walk->slot, walk->upwards ? walk->seen.end : walk->seen.start - 1, &area)) {
+    if (send_area(walk->slot, walk->downwards ? walk->seen.start - 1 : walk->seen.end, &area)) {
         walk->seen.start = area.start < walk->seen.start ? area.start : walk->seen.start;
         walk->seen.end = area.end > walk->seen.end ? area.end : walk->seen.end;
-        return 0;
+        return ++walk->sent >= (__u32)mm->map_count;
     }
-    walk->upwards = !walk->upwards;
-    if (walk->upwards)
+    if (cross_hole(mm, walk) || (walk->downwards ^= 1))
         return 0;
-    __u64 next = exec_cluster(++walk->cluster);
-    if (next >= walk->seen.start && next < walk->seen.end)
-        next = exec_cluster(++walk->cluster);
-    walk->seen = (struct area_bounds){next + 1, next + 1};
-    return !next;
+    __u64 next = cluster_address(mm, ++walk->cluster);
+    bool is_seen = next >= walk->seen.start && next < walk->seen.end;
+    walk->seen.start = walk->seen.end = is_seen ? 0 : next;
+    return 0;
 }
 
 static __always_inline void send_exec_areas(__u32 slot)
 {
     /* Read back through a helper, the state is opaque to the verifier, which then ends sooner. */
-    __u64 first = exec_cluster(0) + 1;
-    struct exec_walk start = {.seen = {first, first}, .slot = slot};
+    __u64 stack = bpf_get_current_task_btf()->mm->start_stack;
+    struct exec_walk start = {.seen = {stack, stack}, .slot = slot};
     struct exec_walk walk;
     bpf_probe_read_kernel(&walk, sizeof(walk), &start);
-    bpf_loop(MAX_EXEC_AREAS, send_next_area, &walk, 0);
+    bpf_loop(MAX_EXEC_STEPS, send_next_area, &walk, 0);
 }
 
 static __always_inline void forget_thread(__u32 tid)

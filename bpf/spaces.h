@@ -24,6 +24,7 @@ struct thread {
     __u64 call_return; /* only where exits are probed */
     __u64 size, old_address, result_at, begin;
     union probe_shape shape;
+    bool vanished; /* by a jump after which no probe may see its result */
 
     __u64 freed_last;
     __u64 random;
@@ -101,13 +102,13 @@ static __always_inline bool find_caller(struct caller *caller)
     __u64 ids = bpf_get_current_pid_tgid();
     __u32 tid = ids;
     struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
-    if (!thread)
+    struct space_slot *space = thread ? live_space(thread->slot, thread->space_id) : NULL;
+    if (!space) {
         thread = meet_thread(ids >> 32, tid);
-    if (!thread)
-        return false;
-    caller->thread = thread;
-    caller->space = live_space(thread->slot, thread->space_id);
-    return caller->space;
+        space = thread ? live_space(thread->slot, thread->space_id) : NULL;
+    }
+    *caller = (struct caller){thread, space};
+    return space;
 }
 
 /* Numbers a record that has its room in the ring, so every number reaches user space. */

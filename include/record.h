@@ -11,6 +11,7 @@
 
 #define MAX_SPACES 16384
 #define MAX_THREADS 32768
+#define EVERY_PROCESS 0x7fffffff /* in place of a pid */
 #define COMM_SIZE 16
 #define MAX_PATH_SIZE 4096
 
@@ -48,6 +49,7 @@ struct space_slot {
     __u32 origin;     /* enum space_origin */
     __u32 replaced;   /* it ended by exec */
     __u32 is_32_bit;
+    __u32 borrowers; /* other processes that live in it */
     __u32 pinned;      /* by user space: it has perf events of its own, not only inherited ones */
     __u32 probes_gone; /* a relative exited and took the inherited events along */
     __u32 copy_second;
@@ -165,6 +167,9 @@ enum probe_manner {
     MANNER_STRING,       /* the size is that of the string returned */
     MANNER_IN_PLACE,     /* returns the size that the block has now */
     MANNER_ALWAYS_FREES, /* a resize that frees the block when it fails */
+    /* Of a probe where a function ends other than by `ret`: */
+    MANNER_PASSES_BLOCK, /* a jump to memset or the like, which returns its first argument */
+    MANNER_VANISHES,     /* a jump that cannot be followed */
 };
 
 #define POOL_BIT (1ULL << 63)

@@ -1,3 +1,106 @@
+# Tests, linters and benchmarks. Included by the Makefile.
+.PHONY: test bench test-programs
+
+PROGRAM_FLAGS := -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -fno-builtin -fno-allocation-dce -pthread $(WARNINGS) \
+	-Wno-use-after-free -Wno-alloc-size-larger-than
+PROGRAM_HEADERS := $(wildcard tests/programs/*.h)
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+ALLOCATORS := jemalloc tcmalloc mimalloc jemalloc-static tcmalloc-static glibc-static
+LINK_jemalloc := -Wl,--no-as-needed -ljemalloc
+LINK_tcmalloc := -Wl,--no-as-needed -ltcmalloc_minimal
+LINK_mimalloc := -Wl,--no-as-needed -lmimalloc
+LINK_jemalloc-static := -Wl,-u,mallocx -l:libjemalloc_pic.a -lstdc++ -lm
+LINK_tcmalloc-static := -l:libtcmalloc_minimal.a -lstdc++ -lm
+LINK_glibc-static := -static -Wl,-u,pvalloc
+
+PROGRAMS := $(addprefix build/programs/, \
+	$(filter-out plugin, $(basename $(notdir $(filter-out %.h, $(wildcard tests/programs/*))))) \
+	$(ALLOCATORS:%=known-%) $(ALLOCATORS:%=operators-%) known-musl known-musl-static \
+	puppet-musl puppet-stripped puppet-linked known-stripped first.so second.so)
+
+$(PROGRAMS): $(PROGRAM_HEADERS) | build/programs
+
+build/programs:
+	mkdir -p $@
+
 build/programs/%: tests/programs/%.c
+	$(CC) $(PROGRAM_FLAGS) -o $@ $<
+
+build/programs/%: tests/programs/%.cpp
+	$(CXX) $(PROGRAM_FLAGS) -o $@ $<
+
+build/programs/%: tests/programs/%.rs
+	PATH=/usr/bin rustc --edition 2021 --deny warnings -O -o $@ $<
+
+build/programs/%: tests/programs/%.go
+	CGO_ENABLED=0 GOCACHE=$(CURDIR)/build/go-cache /usr/bin/go build -o $@ $<
+
+build/programs/known-%: tests/programs/known.c
+	$(CC) $(PROGRAM_FLAGS) -o $@ $< $(LINK_$*)
+
+build/programs/operators-%: tests/programs/operators.cpp
+	$(CXX) $(PROGRAM_FLAGS) -o $@ $< $(LINK_$*)
+
+build/programs/known-musl build/programs/known-musl-static: tests/programs/known.c
+	musl-gcc $(PROGRAM_FLAGS) $(if $(findstring static,$@),-static) -o $@ $<
+
+build/programs/puppet-musl: tests/programs/puppet.c
+	musl-gcc $(PROGRAM_FLAGS) -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -o $@ $<
+
+build/programs/puppet-stripped: build/programs/puppet
+	strip -o $@ $<
+
+build/programs/puppet-linked: build/programs/puppet
+	objcopy --only-keep-debug $< $@.debug
+	objcopy --strip-all --add-gnu-debuglink=$@.debug $< $@
+
+build/programs/known-stripped: tests/programs/known.c
+	$(CC) $(PROGRAM_FLAGS) -static -s -o $@ $<
+
+build/programs/first.so: tests/programs/plugin.c
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -DNAME=first_plugin -DROOM=1100 -o $@ $<
+
+build/programs/second.so: tests/programs/plugin.c
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -DNAME=second_plugin -DROOM=2200 -o $@ $<
+
+build/programs/small32: tests/programs/small32.c
+	$(CC) $(WARNINGS) -O2 -m32 -static -nostdlib -fno-pie -e start -o $@ $<
+
+# Unit tests link nothing that can load a BPF program.
+KERNEL_FREE := $(filter-out user/main.c user/probe/% user/tracker/%, $(SOURCES))
+UNIT_OBJECTS := $(patsubst %.c, build/sanitized/%.o, $(KERNEL_FREE) $(wildcard tests/unit/*.c))
+
+build/sanitized/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -g -o $@ $<
+	$(CC) $(INCLUDES) $(WARNINGS) $(SANITIZE) -MD -MP -c -o $@ $<
+
+build/sanitized/user/report/html.o: user/report/page.html user/report/page.js
+
+build/unit-tests: $(UNIT_OBJECTS)
+	$(CC) $(SANITIZE) -o $@ $^ -lcmocka $(filter-out -lbpf, $(LDLIBS))
+
+test-programs: all $(PROGRAMS)
+
+test:
+	@scripts/install-packages build guest test
+	@$(MAKE) --silent test-programs build/unit-tests bench-programs
+	@HOST_FLAGS='$(subst ',,$(INCLUDES))' BPF_FLAGS='$(BPF_FLAGS)' /usr/bin/python3 tests/run.py
+
+.PHONY: bench-programs
+bench-programs: all build/programs/puppet build/bench/collector build/bench/pairs build/bench/floor
+
+build/bench/pairs: tests/bench/pairs.c $(PROGRAM_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -o $@ $<
+
+build/bench/collector build/bench/floor: build/bench/%: build/tests/bench/%.o $(KERNEL_FREE:%.c=build/%.o)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
+
+bench:
+	@scripts/install-packages build guest test
+	@$(MAKE) --silent bench-programs
+	@/usr/bin/python3 tests/bench/run.py
+
+-include $(UNIT_OBJECTS:.o=.d) $(wildcard build/tests/bench/*.d)

@@ -104,7 +104,8 @@ typedef struct {
 } mm_context_t;
 
 struct mm_struct {
-    unsigned long task_size, start_code, start_data, brk, start_stack;
+    unsigned long task_size, start_code, end_data, brk, start_stack;
+    int map_count;
     struct percpu_counter rss_stat[NR_MM_COUNTERS];
     mm_context_t context;
     struct uprobes_state uprobes_state;

@@ -130,7 +130,6 @@ static void plan_probe(probe_plan *plan, const struct image *image, enum probe_r
 static void plan_entry(probe_plan *plan, const struct image *image,
                        const struct allocator_entry *entry, const struct id_map *return_probed)
 {
-    const union probe_shape no_shape = {0};
     union probe_shape shape = entry->function.shape;
     uint64_t address = entry->code.start;
     if (entry->function.traits & FUNCTION_FREES) {
@@ -141,13 +140,12 @@ static void plan_entry(probe_plan *plan, const struct image *image,
     shape.exits_probed = !id_map_get(return_probed, address);
     plan_probe(plan, image, shape.pointer ? PROBE_RESIZE : PROBE_ALLOCATE, shape, address);
     if (!shape.exits_probed) {
-        plan_probe(plan, image, PROBE_RETURN, no_shape, address);
+        plan_probe(plan, image, PROBE_RETURN, (union probe_shape){0}, address);
         return;
     }
-    address_vec exits = {0};
-    flow_find_exits(image, address, return_probed, &exits);
+    exit_vec exits = flow_find_exits(image, address, return_probed);
     VEC_EACH (exit, &exits)
-        plan_probe(plan, image, PROBE_EXIT, no_shape, *exit);
+        plan_probe(plan, image, PROBE_EXIT, (union probe_shape){.manner = exit->manner}, exit->address);
     VEC_FREE(&exits);
 }
 

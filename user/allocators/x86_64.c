@@ -1,6 +1,7 @@
 #include "allocators/flow.h"
 
 #include <Zydis/Zydis.h>
+#include <fnmatch.h>
 
 #define MOST_INSTRUCTIONS 20000
 #define LONGEST_PROLOGUE 32
@@ -39,20 +40,42 @@ static bool falls_through(const struct instruction *instruction)
            mnemonic != ZYDIS_MNEMONIC_INT3;
 }
 
-/* 0 if it is computed, or leads to another file. */
-static uint64_t jump_target(const struct image *image, const struct instruction *jump)
+static struct binding direct_target(const struct image *image, const struct instruction *jump)
 {
     ZyanU64 target;
-    if (ZYAN_FAILED(
-            ZydisCalcAbsoluteAddress(&jump->decoded, jump->operands, jump->address, &target)))
-        return 0;
+    if (ZYAN_FAILED(ZydisCalcAbsoluteAddress(&jump->decoded, jump->operands, jump->address, &target)))
+        return (struct binding){"", 0};
     bool through_table = jump->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
-    return through_table ? image_bound_function(image, target) : target;
+    return through_table ? image_binding(image, target) : (struct binding){"", target};
+}
+
+/* Looks through a stub of the procedure linkage table, where a probe would meet every caller. */
+static struct binding jump_target(const struct image *image, const struct instruction *jump)
+{
+    struct binding target = direct_target(image, jump);
+    struct instruction stub;
+    if (jump->decoded.mnemonic != ZYDIS_MNEMONIC_JMP || !decode(image, target.address, &stub) ||
+        (stub.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64 && !decode(image, stub.next, &stub)))
+        return target;
+    bool is_stub = stub.decoded.mnemonic == ZYDIS_MNEMONIC_JMP && stub.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                   stub.operands[0].mem.base == ZYDIS_REGISTER_RIP;
+    return is_stub ? direct_target(image, &stub) : target;
 }
 
 struct flow {
-    address_vec exits, jump_targets;
+    exit_vec exits;
+    VEC(uint64_t) jump_targets;
 };
+
+static void note_jump(struct flow *flow, const struct image *image, const struct instruction *jump)
+{
+    struct binding target = jump_target(image, jump);
+    bool passes_block = fnmatch("*mem@(set|cpy|move)", target.name, FNM_EXTMATCH) == 0;
+    if (target.address && !passes_block)
+        VEC_PUSH(&flow->jump_targets, target.address);
+    else
+        VEC_PUSH(&flow->exits, (struct function_exit){jump->address, passes_block ? MANNER_PASSES_BLOCK : MANNER_VANISHES});
+}
 
 static void follow(const struct image *image, uint64_t entry, const struct id_map *stops,
                    struct flow *flow)
@@ -66,9 +89,9 @@ static void follow(const struct image *image, uint64_t entry, const struct id_ma
         if (goes_on) {
             id_map_put(&seen, address, true);
             if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_RET)
-                VEC_PUSH(&flow->exits, address);
+                VEC_PUSH(&flow->exits, (struct function_exit){address, MANNER_PLAIN});
             else if (is_jump(&instruction))
-                VEC_PUSH(&flow->jump_targets, jump_target(image, &instruction));
+                note_jump(flow, image, &instruction);
         }
         if (goes_on && falls_through(&instruction))
             address = instruction.next;
@@ -80,15 +103,12 @@ static void follow(const struct image *image, uint64_t entry, const struct id_ma
     id_map_clear(&seen);
 }
 
-void flow_find_exits(const struct image *image, uint64_t entry, const struct id_map *return_probed,
-                     address_vec *exits)
+exit_vec flow_find_exits(const struct image *image, uint64_t entry, const struct id_map *return_probed)
 {
     struct flow flow = {0};
     follow(image, entry, return_probed, &flow);
-    VEC_EACH (exit, &flow.exits)
-        VEC_PUSH(exits, *exit);
-    VEC_FREE(&flow.exits);
     VEC_FREE(&flow.jump_targets);
+    return flow.exits;
 }
 
 /* See branch_setup_xol_ops and push_setup_xol_ops in the kernel's arch/x86/kernel/uprobes.c. */

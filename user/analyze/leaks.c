@@ -52,19 +52,29 @@ static void trace_survivors(struct course *courses, const uint32_t *row_of_site,
     }
 }
 
-/* A period counts if it left survivors, or if the total never again fell to where it had been, as
- * with one block that realloc keeps enlarging. Later periods weigh more. */
-static double measure_steadiness(const struct course *course, struct leak_verdict *verdict)
+/* A bit for each period that left survivors. One block that realloc keeps enlarging leaves none, so
+ * the periods after which the total never fell back count too, if nearly all are such. */
+static unsigned find_growing_periods(const struct course *course, int periods)
 {
-    int64_t lowest_later = course->bytes[verdict->periods];
-    int weight = 0;
-    for (int i = verdict->periods - 1; i >= 0; i--) {
-        if (course->survivors[i] > 0 || course->bytes[i] < lowest_later) {
-            verdict->periods_grown++;
-            weight += i + 1;
-        }
+    int64_t lowest_later = course->bytes[periods];
+    unsigned survived = 0;
+    unsigned rose = 0;
+    for (int i = periods - 1; i >= 0; i--) {
+        survived |= (unsigned)(course->survivors[i] > 0) << i;
+        rose |= (unsigned)(course->bytes[i] < lowest_later) << i;
         lowest_later = MIN(lowest_later, course->bytes[i]);
     }
+    return 4 * __builtin_popcount(rose) > 3 * periods ? survived | rose : survived;
+}
+
+/* Growth that has stopped counts for less than its share of the periods. */
+static double measure_steadiness(const struct course *course, struct leak_verdict *verdict)
+{
+    unsigned growing = find_growing_periods(course, verdict->periods);
+    int weight = 0;
+    for (int i = 0; i < verdict->periods; i++)
+        weight += growing >> i & 1 ? i + 1 : 0;
+    verdict->periods_grown = __builtin_popcount(growing);
     double weighted = 2.0 * weight / (verdict->periods * (verdict->periods + 1));
     return fmin(weighted, (double)verdict->periods_grown / verdict->periods);
 }

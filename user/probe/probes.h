@@ -21,7 +21,7 @@ struct probes {
 int probes_open(struct probes *probes, struct probe_config config, bool verbose);
 void probes_close(struct probes *probes);
 
-/* Makes a process a target; with all_processes, every one. */
+/* Makes a process, or EVERY_PROCESS, a target; also any that has outlived the space it borrowed. */
 int probes_adopt(struct probes *probes, pid_t pid);
 
 void probes_free_slot(struct probes *probes, uint32_t slot);

@@ -1,5 +1,6 @@
 #include "probe/uprobes.h"
 
+#include "base/random.h"
 #include "probe/tracefs.h"
 
 #include "nmt.skel.h"
@@ -38,7 +39,7 @@ static int define(struct uprobes *uprobes, const struct probes *probes, int defi
     VEC_EACH (probe, plan) {
         bool is_new = probe == plan->at || compare_kinds(probe - 1, probe) != 0;
         if (is_new)
-            snprintf(name, sizeof(name), UPROBE_GROUP "/heap_%08x%08x", arc4random(), arc4random());
+            snprintf(name, sizeof(name), UPROBE_GROUP "/heap_%016" PRIx64, random_word());
         if (dprintf(definitions, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
                     probe->role == PROBE_RETURN ? 'r' : 'p', name, file, probe->offset) < 0)
             return -errno;

@@ -130,25 +130,7 @@ static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, Elf64_Word type, GElf_S
     return NULL;
 }
 
-uint64_t image_bound_function(const struct image *image, uint64_t slot)
-{
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL;
-         (section = next_section(image->elf, section, SHT_RELA, &header));) {
-        Elf_Data *relocations = elf_getdata(section, NULL);
-        Elf_Data *symbols = elf_getdata(elf_getscn(image->elf, header.sh_link), NULL);
-        GElf_Rela relocation;
-        GElf_Sym symbol;
-        for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
-            if (relocation.r_offset == slot &&
-                gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
-                return symbol.st_shndx && GELF_ST_TYPE(symbol.st_info) == STT_FUNC ? symbol.st_value
-                                                                                   : 0;
-    }
-    return 0;
-}
-
-static void list_table(Elf *elf, Elf64_Word type, function_vec *functions)
+static void list_table(Elf *elf, Elf64_Word type, int symbol_type, function_vec *functions)
 {
     GElf_Shdr header;
     Elf_Scn *section = next_section(elf, NULL, type, &header);
@@ -157,7 +139,7 @@ static void list_table(Elf *elf, Elf64_Word type, function_vec *functions)
     Elf_Data *table = elf_getdata(section, NULL);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table, i, &symbol); i++) {
-        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF)
+        if (GELF_ST_TYPE(symbol.st_info) != symbol_type || symbol.st_shndx == SHN_UNDEF)
             continue;
         const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
         if (name && *name)
@@ -168,6 +150,42 @@ static void list_table(Elf *elf, Elf64_Word type, function_vec *functions)
 
 void elf_list_functions(Elf *elf, function_vec *functions)
 {
-    list_table(elf, SHT_DYNSYM, functions);
-    list_table(elf, SHT_SYMTAB, functions);
+    list_table(elf, SHT_DYNSYM, STT_FUNC, functions);
+    list_table(elf, SHT_SYMTAB, STT_FUNC, functions);
+}
+
+static const char *name_of_resolver(Elf *elf, uint64_t address)
+{
+    function_vec resolvers = {0};
+    const char *name = "";
+    list_table(elf, SHT_DYNSYM, STT_GNU_IFUNC, &resolvers);
+    list_table(elf, SHT_SYMTAB, STT_GNU_IFUNC, &resolvers);
+    VEC_EACH (resolver, &resolvers)
+        name = resolver->address == address ? resolver->name : name;
+    VEC_FREE(&resolvers);
+    return name;
+}
+
+static struct binding binding_of(Elf *elf, const GElf_Rela *relocation, Elf_Scn *symbols)
+{
+    GElf_Sym symbol;
+    GElf_Shdr header;
+    int index = (int)GELF_R_SYM(relocation->r_info);
+    if (!index || !gelf_getshdr(symbols, &header) || !gelf_getsym(elf_getdata(symbols, NULL), index, &symbol))
+        return (struct binding){name_of_resolver(elf, relocation->r_addend), 0};
+    bool is_ours = symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
+    return (struct binding){elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", is_ours ? symbol.st_value : 0};
+}
+
+struct binding image_binding(const struct image *image, uint64_t slot)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = next_section(image->elf, section, SHT_RELA, &header));) {
+        Elf_Data *relocations = elf_getdata(section, NULL);
+        GElf_Rela relocation;
+        for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
+            if (relocation.r_offset == slot)
+                return binding_of(image->elf, &relocation, elf_getscn(image->elf, header.sh_link));
+    }
+    return (struct binding){"", 0};
 }

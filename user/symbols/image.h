@@ -56,8 +56,13 @@ bool image_offset_of(const struct image *image, uint64_t address, uint64_t *offs
 /* How many bytes of code it read. */
 size_t image_read_code(const struct image *image, uint64_t address, void *to, size_t size);
 
-/* The function of this image to which a slot of its global offset table is bound; 0 if none. */
-uint64_t image_bound_function(const struct image *image, uint64_t slot);
+/* What a slot of the global offset table is bound to. */
+struct binding {
+    const char *name; /* "" if not known */
+    uint64_t address; /* 0 if the function is another file's, or is chosen at run time */
+};
+
+struct binding image_binding(const struct image *image, uint64_t slot);
 
 /* Appends the functions that .symtab and .dynsym define. */
 void elf_list_functions(Elf *elf, function_vec *functions);

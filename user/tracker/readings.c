@@ -1,6 +1,7 @@
 #include "tracker/readings.h"
 
 #include "allocators/glibc.h"
+#include "base/random.h"
 #include "proc/maps.h"
 #include "tracker/heap_watch.h"
 #include "tracker/spaces.h"
@@ -160,7 +161,7 @@ static void apply_reading(struct space *space)
         space->collector.snapshot.corrections = 0;
     else if (space->collector.snapshot.corrections != corrections) {
         id_map_clear(&space->sites_of_paths);
-        space->slot->salt = (uint64_t)arc4random() << 32 | arc4random();
+        space->slot->salt = random_word();
     }
     heap_watch_new_modules(space);
 }

@@ -170,6 +170,8 @@ static void drop_space(struct tracker *tracker, struct space *space)
 static void end_space(struct tracker *tracker, struct space *space)
 {
     bool unreported = space->slot->replaced || space->is_hidden;
+    if (space->slot->borrowers && !tracker->options->no_children)
+        probes_adopt(&tracker->probes, 0);
     copy_comm(space);
     space_select(space);
     space->usage = usage_at_exit(space->slot->usage);

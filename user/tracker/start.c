@@ -125,7 +125,8 @@ int tracker_start(struct tracker *tracker, struct held_child *calibration,
     tracker->hidden_pid = calibration->pid;
     if (load(tracker) < 0)
         return -1;
-    if ((options->all || calibration->pid) && probes_adopt(&tracker->probes, calibration->pid) < 0)
+    pid_t first = options->all ? EVERY_PROCESS : calibration->pid;
+    if (first && probes_adopt(&tracker->probes, first) < 0)
         return -1;
     spaces_catch_up(tracker);
     if (calibration->pid && calibrate(tracker, calibration) < 0)

@@ -1,0 +1,106 @@
+"""Forks, execs, threads and exits."""
+
+import os
+
+from harness import MIB, Tracker, core, equal, only, pick, program, start, track
+
+LEAF = (7 * 1001, 7, "exact")
+
+
+def heap(row):
+    return pick(row, "malloc_bytes", "malloc_blocks", "heap_coverage")
+
+
+def play(scene, *options):
+    tracker = track(*options, "--", program("family"), scene)
+    roles = [line.split() for line in tracker.said.splitlines()]
+    return tracker.rows(), [(role, int(pid)) for role, pid in roles]
+
+
+@core
+def test_parent_and_child_diverge():
+    rows, roles = play("diverge")
+    parent, child = (only(rows, pid=dict(roles)[role]) for role in ("parent", "child"))
+    equal(heap(parent), (5000 + 2 * 20, 3, "exact"))
+    equal(heap(child), (300 + 3 * 7, 4, "exact"))
+    equal(parent["reserved_bytes"] - child["reserved_bytes"], 16 * MIB)
+
+
+def test_no_children_leaves_them_out():
+    for scene in "diverge", "spawn":
+        rows, roles = play(scene, "--no-children")
+        equal(pick(only(rows), "pid", "heap_coverage"), (dict(roles)["parent"], "exact"))
+
+
+@core
+def test_exec_starts_afresh():
+    equal(heap(only(play("replace")[0])), LEAF)
+
+
+@core
+def test_vfork_and_posix_spawn():
+    rows, roles = play("spawn")
+    equal([heap(only(rows, pid=pid)) for _, pid in roles], [(4444, 1, "exact"), LEAF, LEAF])
+
+
+@core
+def test_exec_from_a_thread_older_than_the_attach():
+    target = start(program("family"), "exec-from-thread")
+    tracker = Tracker("-p", target.pid, interval="1h")
+    target.ask()
+    equal(tracker.finish(), 0)
+    equal(heap(only(tracker.rows())), LEAF)
+
+
+def check_leader_exits(*options):
+    target = start(program("family"), "leader-exits")
+    tracker = Tracker(*(options or ["-p", target.pid]))
+    tracker.await_row(target.pid, heap_coverage="since-attach")
+    equal(target.ask(), "alone")
+    before = tracker.fresh_row(target.pid)
+    equal(target.ask(), "leaked")
+    after = tracker.fresh_row(target.pid)
+    equal(after["malloc_bytes"] - before["malloc_bytes"], 50 * 2002)
+    assert after["resident_bytes"] > 0
+
+
+@core
+def test_leader_exits_first():
+    check_leader_exits()
+
+
+def test_leader_exits_first_under_all():
+    check_leader_exits("--all")
+
+
+@core
+def test_a_relatives_exit_never_stops_probes_silently():
+    rows, roles = play("generations")
+    equal(len(roles), 12)
+    can_lose_probes = os.uname().release.startswith("6.1.")
+    for _, pid in roles:
+        row = only(rows, pid=pid)
+        if not (can_lose_probes and row["heap_coverage"] == "lossy"):
+            equal(heap(row), (1000, 10, "exact"))
+
+
+def test_a_reused_pid_is_another_process():
+    rows, roles = play("reuse-pid")
+    equal(roles, [("child", 20000)] * 2)
+    equal(sorted(row["malloc_bytes"] for row in rows if row["pid"] == 20000), [1000, 2000])
+
+
+def test_a_process_that_outlives_the_owner_of_its_memory():
+    target = start(program("family"), "clone-vm")
+    tracker = Tracker("--all")
+    heir = int(target.ask().split()[1])
+    assert tracker.await_row(heir, comm="family")["reserved_bytes"] > MIB
+
+
+def test_32_bit_process_has_mappings_and_a_reason():
+    target = start(program("small32"))
+    tracker = Tracker("-p", target.pid)
+    row = tracker.fresh_row()
+    with open(f"/proc/{target.pid}/statm") as statm:
+        equal(pick(row, "reserved_bytes", "heap_coverage"), (int(statm.read().split()[0]) * 4096, "off"))
+    assert "32-bit" in tracker.messages

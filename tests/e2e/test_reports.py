@@ -1,0 +1,94 @@
+"""Diffs, leak suspects, the peak, sampling, and the formats."""
+
+import json
+import math
+import re
+
+from harness import ARTIFACTS, Tracker, equal, only, pick, program, start, track
+
+WORK = "leak 100 1000\nother 7 30000\nspike 50 100000\nwrapped 2 500\n"
+
+
+def test_a_slow_leak_is_the_first_suspect():
+    rows = track("--leaks", "--", program("suspects")).rows()
+    equal(pick(rows[0], "function", "bytes", "count"), ("slow_leak", 10000, 100))
+    assert rows[0]["growth_bytes_per_second"] > 0 and rows[0]["age_seconds"] > 0
+    equal([row["function"] for row in rows if row["verdict"].startswith("suspect")], ["slow_leak"])
+    equal(only(rows, function="cache_put")["bytes"], 100 * 10000)
+
+
+def test_diff_shows_growth_since_the_first_report():
+    tracker = Tracker("--diff", "--by", "site", "--", program("puppet"), interval="2")
+    tracker.hear()
+    tracker.ask("leak 100 1000")
+    first = only(tracker.fresh_rows(), kind="malloc", function="leak")
+    tracker.ask("leak 5 1000")
+    tracker.ask("other 7 30000")
+    rows = tracker.fresh_rows()
+    equal(pick(only(rows, kind="malloc", function="other_leak"), "bytes_change", "count_change"), (210000, 7))
+    equal(only(rows, kind="malloc", function="leak")["bytes_change"] - first["bytes_change"], 5000)
+    changes = [row["bytes_change"] for row in rows]
+    equal(changes, sorted(changes, reverse=True))
+    all_rows = tracker.stop().rows()
+    equal({row["bytes_change"] for row in all_rows if row["time"] == all_rows[0]["time"]}, {0})
+
+
+def test_sites_at_the_peak():
+    rows = track("--at-peak", "--", program("puppet"), send=WORK).rows()
+    equal([pick(row, "function", "bytes") for row in rows],
+          [("spike", 5_000_000), ("other_leak", 210_000), ("leak", 100_000)])
+
+
+def test_sampling_keeps_totals_exact_and_estimates_sites():
+    tracker = track("--sample", "4K", "--format", "html", "--", program("puppet"),
+                    send="other 30000 100\nleak 20 50000\n")
+    tables = json.loads(re.search(r'id="data">(.*?)</script>', tracker.output.decode())[1])[0]
+    equal(pick(tables["process"][0], "malloc_bytes", "heap_coverage"), (4_000_000, "exact"))
+    small, large = (only(tables["site"], kind="malloc", function=name) for name in ("other_leak", "leak"))
+    equal(pick(large, "bytes", "count", "accuracy"), (1_000_000, 20, "sampled"))
+    deviation = math.sqrt(3_000_000 * 4096)
+    assert abs(small["bytes"] - 3_000_000) < 5 * deviation and abs(small["count"] - 30000) < deviation / 20, small
+
+
+def test_json_has_the_names_and_values_of_csv():
+    for by in "process", "module", "region":
+        target = start(program("puppet"))
+        trackers = [Tracker("-p", target.pid, "--by", by, "--format", form, interval="1h") for form in ("csv", "json")]
+        target.ask("leak 3 100000")
+        target.finish()
+        equal([tracker.finish() for tracker in trackers], [0, 0])
+        objects = [json.loads(line) for line in trackers[1].output.splitlines()]
+        rows = trackers[0].rows()
+        equal([list(each) for each in objects], [list(row) for row in rows])
+        for name in set(rows[0]) - {"time", "start", "end"}:
+            equal([each[name] for each in objects], [row[name] for row in rows])
+
+
+def test_text_summary():
+    tracker = Tracker("--format", "text", "--scale", "kb", "--", program("puppet"), "esc\x1b[2J", interval="1h")
+    tracker.hear()
+    tracker.ask("leak 100 1024")
+    text = tracker.stop().output.decode()
+    for pattern in [r"Process \d+ \(esc\\x1b\[2J\)", r"malloc: +100 KB in 100 blocks, peak 100 KB",
+                    r"\n  heap +\d+ KB +\d+ KB +\d+ KB +100 KB +100\n", r"\n  puppet .* 100 KB +100\n",
+                    r"> leak at puppet\.c:\d+", r"threads 1", r"Tracker: \d+ records .* 0 lost"]:
+        assert re.search(pattern, text), (pattern, text)
+
+
+def test_text_for_all_is_a_table_largest_first():
+    large = start(program("puppet"), "large")
+    large.ask("leak 200 1000000")
+    lines = Tracker("--all", "--format", "text", interval="1h").stop().output.decode().splitlines()
+    equal(lines[3].split()[:2], [str(large.pid), "large"])
+
+
+def test_folded_stacks():
+    lines = track("--format", "folded", "--", program("puppet"), send=WORK).output.decode().splitlines()
+    equal([line.split(";main;")[1] for line in lines], ["other_leak 210000", "leak 100000", "wrapped_leak;wrapper 1000"])
+
+
+def test_documents_are_written_for_the_readers_on_the_host():
+    """tests/host.py opens them."""
+    for name in "profile.pb.gz", "report.html":
+        tracker = track("-o", f"{ARTIFACTS}/{name}", "--", program("puppet"), "</script><b>x", send=WORK)
+        equal(tracker.output, b"")

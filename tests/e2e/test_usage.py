@@ -1,0 +1,134 @@
+"""Starting, ending, and what goes wrong."""
+
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import tempfile
+
+from harness import (NMT, PATIENCE, Tracker, core, defined_probes, equal, has_breakpoints, nmt, only,
+                     parse_csv, program, start, track)
+
+
+def check_nothing_is_left(target):
+    equal(defined_probes(), "")
+    assert not has_breakpoints(target.pid)
+    equal(target.ask("leak 1 1"), "ok")
+
+
+@core
+def test_signals_end_with_a_last_report_and_no_probe():
+    for how in signal.SIGINT, signal.SIGTERM:
+        target = start(program("puppet"))
+        tracker = Tracker("-p", target.pid, interval="1h")
+        target.ask("leak 2 21")
+        assert has_breakpoints(target.pid) and "nmt_bpf" in defined_probes()
+        equal(only(tracker.stop(how).rows())["malloc_bytes"], 42)
+        check_nothing_is_left(target)
+
+
+def test_duration_and_several_pids():
+    targets = [start(program("puppet")) for _ in range(2)]
+    result = nmt("-p", f"{targets[0].pid}, {targets[1].pid}", "--duration", "500ms")
+    equal(result.returncode, 0)
+    equal({row["pid"] for row in parse_csv(result.stdout)}, {target.pid for target in targets})
+
+
+def test_closed_pipe_ends_quietly():
+    target = start(program("puppet"))
+    result = subprocess.run(["bash", "-c", f"set -o pipefail; {NMT} -p {target.pid} --interval 0.1 | head -n 2"],
+                            capture_output=True, text=True, timeout=PATIENCE)
+    equal((result.returncode, result.stdout.count("\n"), result.stderr.count("\n")), (0, 2, 1))
+    check_nothing_is_left(target)
+
+
+def test_killed_tracker_harms_nothing_and_the_next_one_sweeps():
+    target = start(program("puppet"))
+    tracker = Tracker("-p", target.pid)
+    target.tell("spike 20000 32")
+    tracker.process.kill()
+    tracker.process.wait()
+    equal(target.hear(), "ok")
+    assert "nmt_bpf" in defined_probes()
+    equal(nmt("check").returncode, 0)
+    check_nothing_is_left(target)
+
+
+def test_a_blocked_reader_loses_no_record():
+    target = start(program("puppet"))
+    tracker = subprocess.Popen([NMT, "-p", str(target.pid), "--by", "region", "--interval", "10ms", "--ring-size", "4M",
+                                "--level", "summary", "--statistics"],
+                               stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, pipesize=4096)
+    tracker.stderr.readline()
+    target.ask("spike 80000 32")  # more than the ring holds
+    target.finish()
+    assert " lost_records=0 " in tracker.communicate()[1]
+
+
+def test_exit_status_is_the_commands():
+    track("--", "sh", "-c", "exit 7", status=7)
+    track("--", "sh", "-c", "kill -SEGV $$", status=128 + signal.SIGSEGV)
+    result = nmt("--", "no-such-program")
+    equal((result.returncode, result.stdout), (127, ""))
+    assert "cannot run no-such-program" in result.stderr
+
+
+def test_command_and_output_belong_to_the_sudo_user():
+    result = nmt("-o", "/tmp/theirs.json", "--", "id", "-un", env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"})
+    equal(result.stdout, "nobody\n")
+    equal(os.stat("/tmp/theirs.json").st_uid, 65534)
+    with open("/tmp/theirs.json") as output:
+        assert '"heap_coverage":"exact"' in output.read()
+
+
+def test_terminal_gets_text_and_ctrl_c_the_commands_status():
+    child, terminal = pty.fork()
+    if child == 0:
+        os.execv(NMT, [NMT, "--", program("puppet")])
+    screen = b""
+    while b"ready" not in screen:
+        screen += os.read(terminal, 4096)
+    os.write(terminal, b"\x03")
+    while b"Tracker:" not in screen:
+        screen += os.read(terminal, 4096)
+    assert b"just before it exited" in screen
+    equal(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), 128 + signal.SIGINT)
+
+
+def test_no_header_appends_and_a_failed_start_keeps_the_file():
+    with tempfile.NamedTemporaryFile("r") as file:
+        nmt("-o", file.name, "--level", "vm", "--", "true")
+        nmt("-o", file.name, "--level", "vm", "--no-header", "--", "true")
+        equal(nmt("-o", file.name, "--", "no-such-program").returncode, 127)
+        equal([row["comm"] for row in parse_csv(file.read())], ["true", "true"])
+
+
+def test_errors_name_the_cause_and_the_mend():
+    shutil.copy(NMT, "/tmp/nmt-bpf")
+    hide_btf = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
+    for result, status, words in [
+        (nmt("-p", 4000000), 1, "no such process"),
+        (nmt("-p", 2), 1, "kernel thread"),
+        (nmt("-p", 1, user="nobody", executable="/tmp/nmt-bpf"), 1, "sudo"),
+        (nmt("-p", 1, prefix=hide_btf), 1, "CONFIG_DEBUG_INFO_BTF"),
+        (nmt("-p", 1, prefix=["setarch", "--uname-2.6"]), 1, "Linux 6.1 or later"),
+        (nmt("-p", 1, prefix=["unshare", "--pid", "--fork"]), 1, "itself"),
+        (nmt("--all", prefix=["unshare", "--pid", "--fork"]), 1, "--mount-proc"),
+        (nmt("--all", "-o", "/nowhere/file"), 1, "cannot write to /nowhere/file"),
+        (nmt("--level", "vm", "-o", "/dev/full", "--", "true"), 1, "No space left"),
+        (nmt("--al1"), 2, "--help"),
+        (nmt(), 2, "-p PID"),
+    ]:
+        assert (result.returncode, result.stdout) == (status, "") and words in result.stderr, result
+
+
+@core
+def test_check_help_and_version():
+    result = nmt("check")
+    equal(result.returncode, 0)
+    assert all(" yes" in line for line in result.stdout.splitlines()[:7]), result.stdout
+    shutil.copy(NMT, "/tmp/nmt-bpf")
+    result = nmt("check", user="nobody", executable="/tmp/nmt-bpf")
+    assert result.returncode == 1 and "with sudo" in result.stdout
+    assert "--interval" in nmt("--help").stdout and nmt("--version").stdout.startswith("nmt-bpf ")
