@@ -88,6 +88,36 @@ static __always_inline void describe_mmap(struct mapping_record *record, struct 
     }
 }
 
+/* Looks the id up in the kernel's radix tree. Asking for the mapping instead would fail whenever
+ * another thread held the lock on the address space. */
+static __always_inline struct shmid_kernel *find_segment(int id)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    void *entry = BPF_CORE_READ(task, nsproxy, ipc_ns, ids[IPC_SHM_IDS].ipcs_idr.idr_rt.xa_head);
+    for (int level = 0; level < 3 && (__u64)entry % 4 == 2; level++) { /* 2 marks a node */
+        struct xa_node *node = entry - 2;
+        __u32 place = ((id & IPCMNI_IDX_MASK) >> BPF_CORE_READ(node, shift)) % 64;
+        bpf_probe_read_kernel(&entry, sizeof(entry), node->slots + place);
+    }
+    struct shmid_kernel *segment = entry;
+    return BPF_CORE_READ(segment, shm_perm.id) == id ? segment : NULL;
+}
+
+static __always_inline void describe_shmat(struct mapping_record *record, struct workspace *work,
+                                           const __u64 *arguments)
+{
+    struct shmid_kernel *segment = find_segment((int)arguments[1]);
+    if (!segment) {
+        record->head.flags |= RECORD_FAILED | RECORD_UNCERTAIN;
+        return;
+    }
+    record->head.flags |= RECORD_MAP_SYSV | RECORD_MAP_SHARED;
+    record->length = BPF_CORE_READ(segment, shm_segsz);
+    record->prot = PROT_READ | !(arguments[3] & SHM_RDONLY) * PROT_WRITE |
+                   !!(arguments[3] & SHM_EXEC) * PROT_EXEC;
+    describe_file(record, work, BPF_CORE_READ(segment, shm_file));
+}
+
 /* Fills in the record of a call that has returned. False if the call changed nothing. */
 static __always_inline bool describe_call(struct mapping_record *record, struct workspace *work,
                                           const struct syscall_context *call,
@@ -139,9 +169,9 @@ static __always_inline bool describe_call(struct mapping_record *record, struct 
         return !failed || result == (__u64)-ENOMEM; /* a hole does not stop it */
     case SYS_SHMAT:
         record->head.kind = RECORD_MAP;
-        record->head.flags |= RECORD_MAP_SYSV;
-        if (!failed && !describe_area(record, work, result))
-            record->head.flags |= RECORD_FAILED | RECORD_UNCERTAIN;
+        record->start = result;
+        if (!failed)
+            describe_shmat(record, work, arguments);
         return !failed;
     default:
         record->head.kind = RECORD_DETACH_END;
@@ -179,11 +209,11 @@ static __always_inline void capture_call_site(struct mapping_record *record, str
 static __always_inline bool acquires(const struct mapping_record *record)
 {
     __u16 kind = record->head.kind;
-    if (record->head.flags & RECORD_FAILED)
-        return false;
-    return kind == RECORD_MAP || kind == RECORD_REMAP_END ||
-           (kind == RECORD_PROTECT && record->prot) ||
-           (kind == RECORD_BREAK && record->start > record->old_start);
+    if (kind == RECORD_PROTECT) /* a failed one may be half done */
+        return record->prot;
+    return !(record->head.flags & RECORD_FAILED) &&
+           (kind == RECORD_MAP || kind == RECORD_REMAP_END ||
+            (kind == RECORD_BREAK && record->start > record->old_start));
 }
 
 /* The record waits in the workspace, where the verifier does not follow each case's values. */

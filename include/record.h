@@ -49,7 +49,7 @@ struct space_slot {
     __u32 origin;     /* enum space_origin */
     __u32 replaced;   /* it ended by exec */
     __u32 is_32_bit;
-    __u32 borrowers; /* other processes that live in it */
+    __u32 borrowers;   /* other processes that live in it */
     __u32 pinned;      /* by user space: it has perf events of its own, not only inherited ones */
     __u32 probes_gone; /* a relative exited and took the inherited events along */
     __u32 copy_second;

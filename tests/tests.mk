@@ -85,7 +85,7 @@ test-programs: all $(PROGRAMS)
 test:
 	@scripts/install-packages build guest test
 	@$(MAKE) --silent test-programs build/unit-tests bench-programs
-	@HOST_FLAGS='$(subst ',,$(INCLUDES))' BPF_FLAGS='$(BPF_FLAGS)' /usr/bin/python3 tests/run.py
+	@HOST_FLAGS='$(subst ',,$(INCLUDES))' BPF_FLAGS='$(BPF_FLAGS)' /usr/bin/python3 tests/run.py $(ONLY)
 
 .PHONY: bench-programs
 bench-programs: all build/programs/puppet build/bench/collector build/bench/pairs build/bench/floor

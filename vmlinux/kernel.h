@@ -12,6 +12,10 @@
 #define VM_MAYSHARE 0x80
 #define VM_GROWSDOWN 0x100
 #define VM_DONTCOPY 0x20000
+#define IPC_SHM_IDS 2
+#define IPCMNI_IDX_MASK 0x7fff
+#define SHM_RDONLY 010000
+#define SHM_EXEC 0100000
 #define HUGETLBFS_MAGIC 0x958458f6
 
 enum { MM_FILEPAGES, MM_ANONPAGES, MM_SWAPENTS, MM_SHMEMPAGES, NR_MM_COUNTERS };
@@ -167,7 +171,43 @@ struct perf_event_context {
     struct list_head event_list;
 };
 
+struct xa_node {
+    unsigned char shift;
+    void *slots[64];
+};
+
+struct xarray {
+    void *xa_head;
+};
+
+struct idr {
+    struct xarray idr_rt;
+};
+
+struct ipc_ids {
+    struct idr ipcs_idr;
+};
+
+struct ipc_namespace {
+    struct ipc_ids ids[3];
+};
+
+struct nsproxy {
+    struct ipc_namespace *ipc_ns;
+};
+
+struct kern_ipc_perm {
+    int id;
+};
+
+struct shmid_kernel {
+    struct kern_ipc_perm shm_perm;
+    struct file *shm_file;
+    unsigned long shm_segsz;
+};
+
 struct task_struct {
+    struct nsproxy *nsproxy;
     unsigned int flags;
     int pid, tgid;
     struct mm_struct *mm;

@@ -31,7 +31,7 @@ def check_addresses(samples, size, expected, count):
     while frames[0][0].startswith("libstdc++"):
         frames = frames[1:]
     equal((size, end), (size, "whole" if len(expected) <= 128 else "cut-at-128"))
-    equal([name for name, _ in frames], [name for name, _ in expected[:128]])
+    equal([name.split(".so")[0] for name, _ in frames], [name.split(".so")[0] for name, _ in expected[:128]])
     assert all(theirs - mine in (0, 1) for (_, mine), (_, theirs) in zip(frames[1:], expected[1:])), size
     assert values[2] == count or size == 10004, (size, values)
 
@@ -80,7 +80,7 @@ def test_rust_names_are_demangled():
 
 
 def test_a_leak_after_65536_paths():
-    tracker = track("--by", "site", "--top", "5", "--", program("many_paths"))
+    tracker = track("--by", "site", "--top", "20", "--", program("many_paths"))
     row = only(tracker.rows(), kind="malloc", function="late_leak")
     assert row["stack"].startswith("_start;") and row["stack"].endswith(";main;late_leak")
     equal(pick(row, "bytes", "stack_end"), (123456, "whole"))

@@ -45,10 +45,13 @@ void use_contexts()
     static char stack[1 << 16];
     getcontext(&contexts[1]);
     contexts[1].uc_stack = {stack, 0, sizeof(stack)};
-    makecontext(&contexts[1], [] {
-        for (;; swapcontext(&contexts[1], &contexts[0]))
-            work(7);
-    }, 0);
+    makecontext(
+        &contexts[1],
+        [] {
+            for (;; swapcontext(&contexts[1], &contexts[0]))
+                work(7);
+        },
+        0);
     for (int i = 0; i < rounds; i++) {
         swapcontext(&contexts[0], &contexts[1]);
         work(i);
@@ -86,14 +89,20 @@ OWN_FRAME void leak_deeper()
 void allow_only_what_is_needed()
 {
 #define ALLOW(call)                                                                                \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1),                                         \
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
     sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        ALLOW(write), ALLOW(brk), ALLOW(mmap), ALLOW(munmap), ALLOW(exit_group),
+        ALLOW(write),
+        ALLOW(brk),
+        ALLOW(mmap),
+        ALLOW(munmap),
+        ALLOW(exit_group),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
     };
     sock_fprog filter = {sizeof(code) / sizeof(*code), code};
-    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
 }
 
 } // namespace

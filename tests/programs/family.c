@@ -57,7 +57,8 @@ static void spawn(void)
 {
     pid_t child;
     introduce("parent");
-    REQUIRE(posix_spawn(&child, SELF, NULL, NULL, (char *[]){"family", "leaf", NULL}, environ) == 0);
+    REQUIRE(posix_spawn(&child, SELF, NULL, NULL, (char *[]){"family", "leaf", NULL}, environ) ==
+            0);
     await_child(child);
     child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): it is what is tested
     if (child == 0) {
@@ -153,7 +154,8 @@ static void clone_vm(void)
     static int alive[2];
     char *stack = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     pause_at("ready");
-    REQUIRE(pipe(alive) == 0 && clone(share_then_outlive, stack + MIB, CLONE_VM | SIGCHLD, alive) > 0);
+    REQUIRE(pipe(alive) == 0 &&
+            clone(share_then_outlive, stack + MIB, CLONE_VM | SIGCHLD, alive) > 0);
     _exit(EXIT_SUCCESS);
 }
 
@@ -163,9 +165,15 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenes[] = {
-        {"leaf", leaf}, {"diverge", diverge}, {"replace", replace}, {"spawn", spawn},
-        {"exec-from-thread", exec_from_thread}, {"leader-exits", leader_exits},
-        {"generations", generations}, {"reuse-pid", reuse_pid}, {"clone-vm", clone_vm},
+        {"leaf", leaf},
+        {"diverge", diverge},
+        {"replace", replace},
+        {"spawn", spawn},
+        {"exec-from-thread", exec_from_thread},
+        {"leader-exits", leader_exits},
+        {"generations", generations},
+        {"reuse-pid", reuse_pid},
+        {"clone-vm", clone_vm},
     };
     for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

@@ -49,11 +49,16 @@ static OWN_FRAME void every_function(struct ledger *ledger)
             void *block;
             size_t size;
         } made[] = {
-            {aligned, 107},           {malloc(101), 101},
-            {calloc(3, 34), 102},     {realloc(NULL, 103), 103},
-            {memalign(32, 105), 105}, {reallocarray(NULL, 4, 26), 104},
-            {valloc(108), 108},       {aligned_alloc(128, 256), 256},
-            {strdup("eleven char"), 12}, {malloc(0), 0},
+            {aligned, 107},
+            {malloc(101), 101},
+            {calloc(3, 34), 102},
+            {realloc(NULL, 103), 103},
+            {memalign(32, 105), 105},
+            {reallocarray(NULL, 4, 26), 104},
+            {valloc(108), 108},
+            {aligned_alloc(128, 256), 256},
+            {strdup("eleven char"), 12},
+            {malloc(0), 0},
             {malloc(3 * MIB), 3 * MIB},
         };
         for (size_t i = 0; i < sizeof(made) / sizeof(*made); i++)
@@ -71,7 +76,8 @@ static OWN_FRAME void every_realloc(struct ledger *ledger)
     void *block = gained(ledger, malloc(sizes[0]), sizes[0]);
     for (size_t i = 1; i < sizeof(sizes) / sizeof(*sizes); i++) {
         block = resized(ledger, realloc(block, sizes[i]), sizes[i - 1], sizes[i]);
-        gained(ledger, malloc(sizes[i] % 977), sizes[i] % 977); /* so that the next may have to move */
+        gained(ledger, malloc(sizes[i] % 977),
+               sizes[i] % 977); /* so that the next may have to move */
     }
     block = resized(ledger, reallocarray(block, 30, 30), 700, 900);
     block = realloc(block, 0);
@@ -94,7 +100,8 @@ static OWN_FRAME void failed_calls(struct ledger *ledger)
 
 static OWN_FRAME void jemalloc_functions(struct ledger *ledger)
 {
-    void *block = resized(ledger, rallocx(gained(ledger, mallocx(200, 0), 200), 3000, 0), 200, 3000);
+    void *block =
+        resized(ledger, rallocx(gained(ledger, mallocx(200, 0), 200), 3000, 0), 200, 3000);
     REQUIRE(xallocx(block, 3001, 0, 0) >= 3001);
     resized(ledger, block, 3000, 3001);
     REQUIRE(xallocx(block, MIB, 0, 0) < MIB);
@@ -120,7 +127,8 @@ static OWN_FRAME void mimalloc_functions(struct ledger *ledger)
     gained(ledger, mi_strdup(text), sizeof(text));
     gained(ledger, mi_zalloc_aligned(400, 64), 400);
     gained(ledger, mi_new_n(5, 81), 405);
-    resized(ledger, mi_recalloc(gained(ledger, mi_heap_calloc(mi_heap_get_default(), 2, 201), 402), 9, 100),
+    resized(ledger,
+            mi_recalloc(gained(ledger, mi_heap_calloc(mi_heap_get_default(), 2, 201), 402), 9, 100),
             402, 900);
     REQUIRE(!mi_reallocf(gained(ledger, malloc(403), 403), too_much));
     lost(ledger, 403);

@@ -80,7 +80,8 @@ static OWN_FRAME char *lower_neighbour(void)
 
 static OWN_FRAME void upper_neighbour(char *at)
 {
-    memset(checked(mmap(at, 50 * PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0)), 1, 9 * PAGE);
+    memset(checked(mmap(at, 50 * PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0)), 1,
+           9 * PAGE);
 }
 
 static OWN_FRAME void huge_page(void)

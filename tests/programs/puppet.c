@@ -1,4 +1,5 @@
-/* Does what each line of its input says, and answers "ok". Its argument, if any, becomes its name. */
+/* Does what each line of its input says, and answers "ok". Its argument, if any, becomes its name.
+ */
 #include "ledger.h"
 
 #include <dlfcn.h>
@@ -97,7 +98,8 @@ static void spin(long seconds, long unused)
         batches[probed]++;
         spent[probed] += now - before;
     }
-    say("%f %f", (batches[0] + batches[1]) / (batches[0] / spent[0] * (spent[0] + spent[1])), batches[1]);
+    say("%f %f", (batches[0] + batches[1]) / (batches[0] / spent[0] * (spent[0] + spent[1])),
+        batches[1]);
 }
 
 static void load_allocator(long count, long size)
@@ -115,8 +117,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long, long);
     } orders[] = {
-        {"leak", leak}, {"other", other_leak}, {"spike", spike}, {"wrapped", wrapped_leak},
-        {"idle", idle_children}, {"storm", storm}, {"spin", spin}, {"plugin", load_allocator},
+        {"leak", leak},          {"other", other_leak},
+        {"spike", spike},        {"wrapped", wrapped_leak},
+        {"idle", idle_children}, {"storm", storm},
+        {"spin", spin},          {"plugin", load_allocator},
     };
     if (argc > 1)
         prctl(PR_SET_NAME, argv[1]);

@@ -86,7 +86,8 @@ static void fail_calls(struct span part)
 {
     REQUIRE(munmap(part.start + 1, part.size) < 0 && mprotect(part.start + 1, part.size, 0) < 0);
     REQUIRE(mmap(part.start, PAGE, 0, MAP_PRIVATE | MAP_FIXED, -1, 0) == MAP_FAILED);
-    REQUIRE(mmap(part.start, PAGE, 0, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED);
+    REQUIRE(mmap(part.start, PAGE, 0, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) ==
+            MAP_FAILED);
     REQUIRE(shmdt(part.start) < 0);
 }
 
@@ -146,7 +147,8 @@ int main(int argc, char **argv)
     REQUIRE(argc > 1 && ftruncate(file, MIB) == 0);
     pause_at("ready");
     for (int i = 0; i < THREADS; i++) {
-        mappers[i] = (struct mapper){.random = i + 1, .calls = strtol(argv[1], NULL, 10), .file = file};
+        mappers[i] =
+            (struct mapper){.random = i + 1, .calls = strtol(argv[1], NULL, 10), .file = file};
         REQUIRE(pthread_create(&threads[i], NULL, make_calls, &mappers[i]) == 0);
     }
     for (int i = 0; i < THREADS; i++) {

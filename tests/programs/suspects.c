@@ -39,7 +39,8 @@ int main(void)
     for (int i = 0; i < OPERATIONS; i++) {
         churn(&window[i % WINDOW], 16 + next_random(&random, 1000));
         if (i % 20 == 0)
-            cache_put(&cache[i / 20 < CACHE_ENTRIES ? (size_t)i / 20 : next_random(&random, CACHE_ENTRIES)]);
+            cache_put(&cache[i / 20 < CACHE_ENTRIES ? (size_t)i / 20
+                                                    : next_random(&random, CACHE_ENTRIES)]);
         if (i % 1000 == 0)
             slow_leak();
     }

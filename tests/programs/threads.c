@@ -30,7 +30,8 @@ static void operate(struct worker *worker)
 {
     size_t **slot = &worker->shared->slots[next_random(&worker->random, SLOTS)];
     size_t *block = __atomic_exchange_n(slot, NULL, __ATOMIC_ACQ_REL);
-    size_t size = 8 + next_random(&worker->random, next_random(&worker->random, 200) ? 2000 : 400000);
+    size_t size =
+        8 + next_random(&worker->random, next_random(&worker->random, 200) ? 2000 : 400000);
     if (block && next_random(&worker->random, 2)) {
         discard(&worker->ledger, block);
         return;

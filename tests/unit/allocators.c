@@ -8,7 +8,8 @@
 /* Functions whose right probe places can be read off. */
 __asm__(".text\n"
         ".macro function name\n.globl \\name\n.type \\name, @function\n\\name:\n.endm\n"
-        "function with_endbr\n endbr64\n mov %rdi, %rax\n function with_endbr_push\n push %rbx\n pop %rbx\n ret\n"
+        "function with_endbr\n endbr64\n mov %rdi, %rax\n function with_endbr_push\n push %rbx\n "
+        "pop %rbx\n ret\n"
         "function moves_argument\n mov %rdi, %rax\n xor %edi, %edi\n push %rbx\n pop %rbx\n ret\n"
         "function loops_back\n test %rdi, %rdi\n1: jz 2f\n dec %rdi\n jmp 1b\n2: ret\n"
         "function three_ways\n jz moves_argument\n js 1f\n jmp memset@PLT\n1: jmp *%rax\n");
@@ -33,7 +34,8 @@ TEST(a_probe_moves_only_where_that_is_safe)
     struct image_cache cache = {0};
     struct image *self = image_open_path(&cache, "/proc/self/exe");
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(flow_find_cheap_place(self, address_of(self, cases[i][0]), 1), address_of(self, cases[i][1]));
+        assert_int_equal(flow_find_cheap_place(self, address_of(self, cases[i][0]), 1),
+                         address_of(self, cases[i][1]));
 
     exit_vec exits = flow_find_exits(self, address_of(self, "three_ways"), &(struct id_map){0});
     assert_int_equal(exits.count, 3);
@@ -45,7 +47,8 @@ TEST(a_probe_moves_only_where_that_is_safe)
     VEC_FREE(&cache.images);
 }
 
-static size_t count_probes(const probe_plan *plan, const struct image *image, enum probe_role role, const char *name)
+static size_t count_probes(const probe_plan *plan, const struct image *image, enum probe_role role,
+                           const char *name)
 {
     uint64_t offset = 0;
     size_t count = 0;
@@ -57,7 +60,8 @@ static size_t count_probes(const probe_plan *plan, const struct image *image, en
 
 TEST(new_never_gets_a_return_probe_and_aliases_get_one_probe)
 {
-    static const char *const paths[] = {LIBRARIES "libjemalloc.so.2", LIBRARIES "libtcmalloc_minimal.so.4",
+    static const char *const paths[] = {LIBRARIES "libjemalloc.so.2",
+                                        LIBRARIES "libtcmalloc_minimal.so.4",
                                         LIBRARIES "libmimalloc.so.2"};
     struct image_cache cache = {0};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
@@ -82,8 +86,9 @@ TEST(prefixed_names_are_known_and_look_alikes_are_not)
 {
     static const char *const known[] = {"je_malloc", "_rjem_sdallocx", "tc_delete_sized_aligned",
                                         "mi_heap_rezalloc_aligned_at", "free_aligned_sized"};
-    static const char *const unknown[] = {"malloc_usable_size", "xmalloc", "freeaddrinfo", "je_nallocx",
-                                          "_ZnwmPv", "mi_heap_new", "tc_set_new_mode", "mi_malloc_size"};
+    static const char *const unknown[] = {"malloc_usable_size", "xmalloc",       "freeaddrinfo",
+                                          "je_nallocx",         "_ZnwmPv",       "mi_heap_new",
+                                          "tc_set_new_mode",    "mi_malloc_size"};
     struct heap_function function;
     for (size_t i = 0; i < COUNT_OF(known); i++)
         assert_true(heap_function_by_name(known[i], &function));

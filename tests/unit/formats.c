@@ -5,7 +5,8 @@
 
 #define TIME "2023-11-14T22:13:20.005Z"
 
-static void assert_report_has(struct scene *scene, const struct process_view *baseline, const char *part)
+static void assert_report_has(struct scene *scene, const struct process_view *baseline,
+                              const char *part)
 {
     char *text = scene_report(scene, baseline);
     if (!strstr(text, part))
@@ -16,9 +17,10 @@ static void assert_report_has(struct scene *scene, const struct process_view *ba
 TEST(csv_columns_are_the_promised_ones)
 {
     static const char *const headers[] = {
-        [BY_PROCESS] = "time,pid,comm,reserved_bytes,committed_bytes,resident_bytes,swap_bytes,"
-                       "malloc_bytes,malloc_blocks,malloc_peak_bytes,allocs_total,frees_total,"
-                       "untracked_frees_total,arena_bytes,threads,heap_coverage,lost_records_total,cgroup\n",
+        [BY_PROCESS] =
+            "time,pid,comm,reserved_bytes,committed_bytes,resident_bytes,swap_bytes,"
+            "malloc_bytes,malloc_blocks,malloc_peak_bytes,allocs_total,frees_total,"
+            "untracked_frees_total,arena_bytes,threads,heap_coverage,lost_records_total,cgroup\n",
         [BY_CATEGORY] = "time,pid,comm,category,reserved_bytes,committed_bytes,resident_bytes,"
                         "malloc_bytes,arena_bytes\n",
         [BY_MODULE] = "time,pid,comm,module,reserved_bytes,committed_bytes,resident_bytes,"
@@ -86,8 +88,10 @@ TEST(only_well_formed_visible_utf8_passes)
 TEST(blame_skips_libraries_and_wrappers)
 {
     struct scene *scene = scene_new((struct report_settings){.format = FORMAT_CSV, .by = BY_SITE});
-    scene_malloc(scene, scene_site(scene, "app:main;libdb.so:load(int);libdb.so:std::vector<int>::grow();"
-                                          "libstdc++.so.6:operator new(unsigned long)"), 30);
+    scene_malloc(scene,
+                 scene_site(scene, "app:main;libdb.so:load(int);libdb.so:std::vector<int>::grow();"
+                                   "libstdc++.so.6:operator new(unsigned long)"),
+                 30);
     scene_malloc(scene, scene_site(scene, "ld-linux.so.2:_dl_init;libc.so.6:qsort"), 20);
     assert_report_has(scene, NULL, "\"libdb.so\",\"load(int)\",30,1,,\"main;load(int);std::");
     assert_report_has(scene, NULL, "\"libc.so.6\",\"qsort\",20,");
@@ -101,7 +105,8 @@ TEST(blame_skips_libraries_and_wrappers)
 
 TEST(diff_puts_growth_first_and_keeps_what_has_gone)
 {
-    struct scene *scene = scene_new((struct report_settings){.format = FORMAT_CSV, .by = BY_SITE, .analysis.diff = true});
+    struct scene *scene = scene_new(
+        (struct report_settings){.format = FORMAT_CSV, .by = BY_SITE, .analysis.diff = true});
     struct process_view baseline;
     uint64_t gone = scene_malloc(scene, scene_site(scene, "app:gone"), 500);
     scene_malloc(scene, scene_site(scene, "app:steady"), 9000);
@@ -109,8 +114,11 @@ TEST(diff_puts_growth_first_and_keeps_what_has_gone)
     scene_free_block(scene, gone);
     scene_malloc(scene, scene_site(scene, "app:new"), 10);
 #define ROW(name, figures, changes)                                                                \
-    TIME ",7,\"app\",\"malloc\",\"app\",\"" name "\"," figures ",,\"" name "\",\"whole\",,\"exact\"," changes ",\n"
-    assert_report_has(scene, &baseline, ROW("new", "10,1", "10,1") ROW("steady", "9000,1", "0,0") ROW("gone", "0,0", "-500,-1"));
+    TIME ",7,\"app\",\"malloc\",\"app\",\"" name "\"," figures ",,\"" name                         \
+         "\",\"whole\",,\"exact\"," changes ",\n"
+    assert_report_has(scene, &baseline,
+                      ROW("new", "10,1", "10,1") ROW("steady", "9000,1", "0,0")
+                          ROW("gone", "0,0", "-500,-1"));
     scene->settings.format = FORMAT_TEXT;
     scene->settings.by = BY_PROCESS;
     assert_report_has(scene, &baseline, "malloc:   9010 B (-490 B) in 2 blocks");
@@ -132,5 +140,6 @@ TEST(a_timeline_stays_bounded_and_spans_the_whole_run)
 
 SUITE(formats, CASE(csv_columns_are_the_promised_ones), CASE(unknown_is_an_empty_cell_or_null),
       CASE(names_stay_text_in_every_format), CASE(only_well_formed_visible_utf8_passes),
-      CASE(blame_skips_libraries_and_wrappers), CASE(diff_puts_growth_first_and_keeps_what_has_gone),
+      CASE(blame_skips_libraries_and_wrappers),
+      CASE(diff_puts_growth_first_and_keeps_what_has_gone),
       CASE(a_timeline_stays_bounded_and_spans_the_whole_run))

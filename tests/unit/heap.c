@@ -1,4 +1,5 @@
-/* Heap events against an array of addresses, in any order of arrival and any cut into generations. */
+/* Heap events against an array of addresses, in any order of arrival and any cut into generations.
+ */
 #include "unit.h"
 
 #include "collect/collector.h"
@@ -52,8 +53,9 @@ static struct event begin_block(struct history *history, size_t index)
     for (int i = 0; i < THREADS; i++)
         history->reallocs[i].given_away |= history->reallocs[i].old == index;
     end_block(history, block);
-    *block = (struct naive_block){LIVE, false, below(&history->random, 5000),
-                                  SITE_FIRST_REAL + below(&history->random, SITES - SITE_FIRST_REAL)};
+    *block =
+        (struct naive_block){LIVE, false, below(&history->random, 5000),
+                             SITE_FIRST_REAL + below(&history->random, SITES - SITE_FIRST_REAL)};
     history->totals.bytes += block->size;
     history->totals.blocks++;
     history->totals.allocations++;
@@ -62,7 +64,8 @@ static struct event begin_block(struct history *history, size_t index)
         history->totals.peak_bytes = history->totals.bytes;
         memcpy(history->site_bytes_at_peak, history->site_bytes, sizeof(history->site_bytes));
     }
-    return (struct event){.site = block->site, .block = {.address = index * 16, .size = block->size}};
+    return (struct event){.site = block->site,
+                          .block = {.address = index * 16, .size = block->size}};
 }
 
 /* Half of all choices fall on a few addresses, so that threads meet there. */
@@ -111,13 +114,16 @@ static void act(struct history *history, struct naive_realloc *call)
     }
 }
 
-/* One range is mapped anew and cut short by turns, so only the right order leaves the right size. */
+/* One range is mapped anew and cut short by turns, so only the right order leaves the right size.
+ */
 static void remap(struct history *history)
 {
     history->mapped = (1 + below(&history->random, 20)) * ARCH_PAGE_SIZE;
     record(history, (struct event){.kind = EVENT_MAP, .mapping = {.length = 30 * ARCH_PAGE_SIZE}});
-    record(history, (struct event){.kind = EVENT_UNMAP_END,
-                                   .mapping = {.start = history->mapped, .length = 1 << 20, .begin = UINT64_MAX}});
+    record(history,
+           (struct event){
+               .kind = EVENT_UNMAP_END,
+               .mapping = {.start = history->mapped, .length = 1 << 20, .begin = UINT64_MAX}});
 }
 
 static struct history *make_history(uint64_t seed)
@@ -157,7 +163,8 @@ static void deliver(void *collector, const void *event, size_t size, uint32_t ti
     collector_add(collector, event);
 }
 
-static void arrive(struct history *history, struct collector *collector, size_t disorder, size_t generation)
+static void arrive(struct history *history, struct collector *collector, size_t disorder,
+                   size_t generation)
 {
     struct sequencer sequencer = {.deliver = deliver, .context = collector};
     struct event *events = history->events.at;
@@ -245,7 +252,8 @@ TEST(sites_past_the_budget_say_so)
     for (uint64_t address = 1; address < 1000; address++)
         last = site_table_intern(&table, &(struct frame_address){0, address}, 1, STACK_WHOLE);
     assert_int_equal(table.sites.at[last].end, STACK_OVER_BUDGET);
-    assert_int_equal(site_table_intern(&table, &(struct frame_address){0, 1}, 1, STACK_WHOLE), SITE_FIRST_REAL);
+    assert_int_equal(site_table_intern(&table, &(struct frame_address){0, 1}, 1, STACK_WHOLE),
+                     SITE_FIRST_REAL);
     site_table_free(&table);
     assert_int_equal(budget.used, 0);
 }

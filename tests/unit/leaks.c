@@ -37,7 +37,8 @@ static void check_ranking(uint64_t seed, ticks duration, ticks idle)
     for (uint64_t i = 0; i < steps; i++) {
         scene->now = idle + i * duration / steps;
         replace(scene, &in_flight[i % 2], churn, 1 + below(&seed, 100000));
-        replace(scene, &cached[i < SLOTS ? i : below(&seed, SLOTS)], cache, 500 + below(&seed, 1000));
+        replace(scene, &cached[i < SLOTS ? i : below(&seed, SLOTS)], cache,
+                500 + below(&seed, 1000));
         replace(scene, &queued[i % SLOTS], queue, 1000);
         replace(scene, &in_flight[2], buffer, i / 2);
         if (i % 50 == 0)
@@ -55,7 +56,8 @@ static void check_ranking(uint64_t seed, ticks duration, ticks idle)
     assert_int_equal(row_of(&view, start_up)->leak.reason, LEAK_START_UP);
     double rate = 10000.0 * TICKS_A_SECOND / duration;
     assert_float_equal(row_of(&view, leak)->leak.bytes_a_second, rate, rate / 10);
-    assert_float_equal(row_of(&view, leak)->leak.oldest_seconds, (duration + idle) / 100.0, duration / 1000.0);
+    assert_float_equal(row_of(&view, leak)->leak.oldest_seconds, (duration + idle) / 100.0,
+                       duration / 1000.0);
     view_free(&view);
     scene_free(scene);
 }
@@ -68,7 +70,8 @@ TEST(steady_growth_ranks_above_churn_caches_and_start_up)
 
 TEST(a_short_history_names_no_suspect)
 {
-    struct scene *scene = scene_new((struct report_settings){.by = BY_SITE, .analysis.leaks = true});
+    struct scene *scene =
+        scene_new((struct report_settings){.by = BY_SITE, .analysis.leaks = true});
     scene_malloc(scene, scene_site(scene, "app:leak"), 100);
     char *text = scene_report(scene, NULL);
     assert_non_null(strstr(text, "too little heap activity"));
@@ -76,4 +79,5 @@ TEST(a_short_history_names_no_suspect)
     scene_free(scene);
 }
 
-SUITE(leaks, CASE(steady_growth_ranks_above_churn_caches_and_start_up), CASE(a_short_history_names_no_suspect))
+SUITE(leaks, CASE(steady_growth_ranks_above_churn_caches_and_start_up),
+      CASE(a_short_history_names_no_suspect))

@@ -71,7 +71,8 @@ TEST(defaults_follow_the_target_and_the_output)
 
 TEST(pool_functions_take_their_arguments)
 {
-#define POOL "-p|1|--allocator| libp.so : Alloc = get( count=2, SIZE=3 ), realloc=grow, free=put(ptr=2)"
+#define POOL                                                                                       \
+    "-p|1|--allocator| libp.so : Alloc = get( count=2, SIZE=3 ), realloc=grow, free=put(ptr=2)"
     ASSERT_PARSED(POOL, pools.at[0].function.shape.size, 3);
     ASSERT_PARSED(POOL, pools.at[0].function.shape.count, 2);
     ASSERT_PARSED(POOL, pools.at[1].function.shape.size, 2);
@@ -120,5 +121,6 @@ TEST(bad_usage_names_the_cause)
     }
 }
 
-SUITE(options, CASE(values_are_read_as_people_type_them), CASE(defaults_follow_the_target_and_the_output),
-      CASE(pool_functions_take_their_arguments), CASE(bad_usage_names_the_cause))
+SUITE(options, CASE(values_are_read_as_people_type_them),
+      CASE(defaults_follow_the_target_and_the_output), CASE(pool_functions_take_their_arguments),
+      CASE(bad_usage_names_the_cause))

@@ -32,7 +32,8 @@ TEST(a_name_cannot_forge_a_status_line)
 {
     struct proc_status status;
     proc_parse_status("Name:\t\\nTgid:\t9\\\\\nTgid:\t12\nUid:\t1\t2\t3\t4\nNStgid:\t12\t5\t1\n"
-                      "VmSize:\t    8 kB\nThreads:\t3\n", &status);
+                      "VmSize:\t    8 kB\nThreads:\t3\n",
+                      &status);
     assert_string_equal(status.comm, "\nTgid:\t9\\");
     assert_int_equal(status.process, 12);
     assert_int_equal(status.user, 2);
@@ -48,7 +49,8 @@ TEST(only_regular_files_inside_the_root_are_opened)
     int root = open(mkdtemp(folder), O_PATH);
     close(openat(root, "file", O_CREAT | O_WRONLY, 0600));
     assert_int_equal(mkfifoat(root, "fifo", 0600) | symlinkat("/etc/passwd", root, "absolute") |
-                     symlinkat("../../etc/passwd", root, "relative"), 0);
+                         symlinkat("../../etc/passwd", root, "relative"),
+                     0);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int fd = file_open_in_root(root, names[i], &status);
         assert_int_equal(fd >= 0, i == 0);

@@ -28,8 +28,9 @@ static uint64_t address_of(size_t page)
 
 static void send(struct world *world, enum event_kind kind, site_id site, struct mapping_event call)
 {
-    collector_add(&world->collector,
-                  &(struct event){.seq = world->seq++, .kind = kind, .site = site, .mapping = call});
+    collector_add(
+        &world->collector,
+        &(struct event){.seq = world->seq++, .kind = kind, .site = site, .mapping = call});
 }
 
 static void set_protection(struct page *page, uint8_t prot, site_id site, bool fresh)
@@ -39,7 +40,8 @@ static void set_protection(struct page *page, uint8_t prot, site_id site, bool f
     page->prot = prot;
 }
 
-static void map(struct world *world, size_t first, size_t count, site_id site, struct mapping_event call)
+static void map(struct world *world, size_t first, size_t count, site_id site,
+                struct mapping_event call)
 {
     bool is_file = below(&world->random, 4) == 0;
     call.fixed = below(&world->random, 2);
@@ -54,7 +56,8 @@ static void map(struct world *world, size_t first, size_t count, site_id site, s
     send(world, EVENT_MAP, site, call);
 }
 
-static void remap(struct world *world, size_t first, size_t count, site_id site, struct mapping_event call)
+static void remap(struct world *world, size_t first, size_t count, site_id site,
+                  struct mapping_event call)
 {
     struct page source[PAGES];
     size_t target = below(&world->random, PAGES);
@@ -88,7 +91,8 @@ static void operate(struct world *world, site_id site)
     size_t count = 1 + below(&world->random, MIN(PAGES - first, 30));
     struct page *pages = &world->pages[first];
     struct mapping_event call = {.start = address_of(first),
-                                 .length = count * ARCH_PAGE_SIZE - below(&world->random, ARCH_PAGE_SIZE),
+                                 .length =
+                                     count * ARCH_PAGE_SIZE - below(&world->random, ARCH_PAGE_SIZE),
                                  .prot = protections[below(&world->random, 3)]};
     uint64_t choice = below(&world->random, 8);
     if (choice < 3) {
@@ -145,7 +149,8 @@ static void assert_child_is_same(struct world *world)
 TEST(random_operations_agree_with_an_array_of_pages)
 {
     struct world world = {.random = 1};
-    collector_init(&world.collector, (struct heap_settings){.budget = &(struct budget){0, SIZE_MAX}});
+    collector_init(&world.collector,
+                   (struct heap_settings){.budget = &(struct budget){0, SIZE_MAX}});
     for (int i = 0; i < OPERATIONS; i++) {
         operate(&world, SITE_FIRST_REAL + below(&world.random, 5));
         if (below(&world.random, 3) == 0) {

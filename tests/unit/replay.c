@@ -9,7 +9,10 @@
 
 #define K 0x1000UL
 #define RW (PROT_READ | PROT_WRITE)
-#define EVENT(which, from, ...) {.kind = EVENT_##which, .site = (from), .mapping = {__VA_ARGS__}}
+#define EVENT(which, from, ...)                                                                    \
+    {                                                                                              \
+        .kind = EVENT_##which, .site = (from), .mapping = { __VA_ARGS__ }                          \
+    }
 #define PLAY(collector, ...)                                                                       \
     play(collector, (struct event[]){__VA_ARGS__}, COUNT_OF(((struct event[]){__VA_ARGS__})))
 
@@ -29,7 +32,8 @@ static int tear_down(void **state)
 }
 
 /* Events are numbered by their place in the list. */
-static const struct region_map *play(struct collector *collector, struct event *events, size_t count)
+static const struct region_map *play(struct collector *collector, struct event *events,
+                                     size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         events[i].seq = i;
@@ -59,20 +63,22 @@ static size_t count_reservations(const struct region_map *map)
 
 TEST(munmap_spares_what_was_mapped_after_it_began)
 {
-    const struct region_map *map = PLAY(*state, EVENT(MAP, 5, .start = K, .length = 4 * K),
-                                        EVENT(RELEASE_BEGIN, 0, .start = K, .length = 4 * K),
-                                        EVENT(MAP, 6, .start = 2 * K, .length = K),
-                                        EVENT(UNMAP_END, 0, .start = K, .length = 4 * K, .begin = 1));
+    const struct region_map *map =
+        PLAY(*state, EVENT(MAP, 5, .start = K, .length = 4 * K),
+             EVENT(RELEASE_BEGIN, 0, .start = K, .length = 4 * K),
+             EVENT(MAP, 6, .start = 2 * K, .length = K),
+             EVENT(UNMAP_END, 0, .start = K, .length = 4 * K, .begin = 1));
     assert_int_equal(map->reserved, K);
     assert_int_equal(region_map_at(map, 2 * K)->owner.site, 6);
 }
 
 TEST(mremap_carries_an_owner_whose_place_was_taken)
 {
-    const struct region_map *map = PLAY(
-        *state, EVENT(MAP, 5, .start = K, .length = K, .prot = RW),
-        EVENT(RELEASE_BEGIN, 0, .start = K, .length = K), EVENT(MAP, 6, .start = K, .length = K),
-        EVENT(REMAP_END, 7, .start = 8 * K, .length = 2 * K, .old_start = K, .old_length = K, .begin = 1));
+    const struct region_map *map = PLAY(*state, EVENT(MAP, 5, .start = K, .length = K, .prot = RW),
+                                        EVENT(RELEASE_BEGIN, 0, .start = K, .length = K),
+                                        EVENT(MAP, 6, .start = K, .length = K),
+                                        EVENT(REMAP_END, 7, .start = 8 * K, .length = 2 * K,
+                                              .old_start = K, .old_length = K, .begin = 1));
     assert_int_equal(region_map_at(map, K)->owner.site, 6);
     assert_int_equal(region_map_at(map, 9 * K)->owner.site, 5);
     assert_int_equal(region_map_at(map, 9 * K)->commit_site, 7);
@@ -89,19 +95,22 @@ TEST(mremap_of_no_length_keeps_its_source)
 
 TEST(failed_munmap_changes_nothing)
 {
-    const struct region_map *map = PLAY(
-        *state, EVENT(MAP, 5, .start = K, .length = K),
-        EVENT(RELEASE_BEGIN, 0, .start = K + 1, .length = UINT64_MAX),
-        {.kind = EVENT_UNMAP_END, .failed = true, .mapping = {.start = K + 1, .length = UINT64_MAX, .begin = 1}});
+    const struct region_map *map =
+        PLAY(*state, EVENT(MAP, 5, .start = K, .length = K),
+             EVENT(RELEASE_BEGIN, 0, .start = K + 1, .length = UINT64_MAX),
+             {.kind = EVENT_UNMAP_END,
+              .failed = true,
+              .mapping = {.start = K + 1, .length = UINT64_MAX, .begin = 1}});
     assert_int_equal(map->reserved, K);
 }
 
 TEST(neighbours_stay_apart_and_a_file_cuts_a_reservation_in_three)
 {
-    const struct region_map *map =
-        PLAY(*state, EVENT(MAP, 5, .start = K, .length = 3 * K), EVENT(MAP, 5, .start = 4 * K, .length = K));
+    const struct region_map *map = PLAY(*state, EVENT(MAP, 5, .start = K, .length = 3 * K),
+                                        EVENT(MAP, 5, .start = 4 * K, .length = K));
     assert_int_equal(count_reservations(map), 2);
-    struct event file = EVENT(MAP, 6, .start = 2 * K, .length = K, .fixed = true, .backing = backing_new(1, 2, "/f"));
+    struct event file = EVENT(MAP, 6, .start = 2 * K, .length = K, .fixed = true,
+                              .backing = backing_new(1, 2, "/f"));
     assert_int_equal(count_reservations(play(*state, &file, 1)), 4);
 }
 
@@ -119,9 +128,11 @@ TEST(a_reading_corrects_only_untouched_ranges_and_keeps_owners)
 {
     struct collector *collector = *state;
     const struct region_map *map =
-        PLAY(collector, EVENT(MAP, 5, .start = K, .length = K), EVENT(MAP, 6, .start = 3 * K, .length = K),
-             {.kind = EVENT_READING_BEGIN}, EVENT(MAP, 7, .start = 5 * K, .length = K));
-    end_reading(collector, "1000-2000 rw-p 00000000 00:00 0\n7000-8000 r--p 00000000 08:01 9 /lost\n");
+        PLAY(collector, EVENT(MAP, 5, .start = K, .length = K),
+             EVENT(MAP, 6, .start = 3 * K, .length = K), {.kind = EVENT_READING_BEGIN},
+             EVENT(MAP, 7, .start = 5 * K, .length = K));
+    end_reading(collector,
+                "1000-2000 rw-p 00000000 00:00 0\n7000-8000 r--p 00000000 08:01 9 /lost\n");
     assert_int_equal(region_map_at(map, K)->prot, RW);
     assert_int_equal(region_map_at(map, K)->owner.site, 5);
     assert_null(region_map_at(map, 3 * K));
@@ -133,9 +144,9 @@ TEST(a_reading_corrects_only_untouched_ranges_and_keeps_owners)
 TEST(stack_growth_is_no_correction)
 {
     struct collector *collector = *state;
-    const struct region_map *map =
-        PLAY(collector, EVENT(MAP, 0, .start = 8 * K, .length = K, .prot = RW, .traits = OWNER_STACK),
-             {.kind = EVENT_READING_BEGIN});
+    const struct region_map *map = PLAY(
+        collector, EVENT(MAP, 0, .start = 8 * K, .length = K, .prot = RW, .traits = OWNER_STACK),
+        {.kind = EVENT_READING_BEGIN});
     end_reading(collector, "4000-9000 rw-p 00000000 00:00 0 [stack]\n");
     assert_int_equal(map->committed, 5 * K);
     assert_int_equal(count_reservations(map), 1);
@@ -145,7 +156,9 @@ TEST(stack_growth_is_no_correction)
 #define PLAYED(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 SUITE(replay, PLAYED(munmap_spares_what_was_mapped_after_it_began),
-      PLAYED(mremap_carries_an_owner_whose_place_was_taken), PLAYED(mremap_of_no_length_keeps_its_source),
-      PLAYED(failed_munmap_changes_nothing), PLAYED(neighbours_stay_apart_and_a_file_cuts_a_reservation_in_three),
-      PLAYED(the_break_is_one_reservation), PLAYED(a_reading_corrects_only_untouched_ranges_and_keeps_owners),
+      PLAYED(mremap_carries_an_owner_whose_place_was_taken),
+      PLAYED(mremap_of_no_length_keeps_its_source), PLAYED(failed_munmap_changes_nothing),
+      PLAYED(neighbours_stay_apart_and_a_file_cuts_a_reservation_in_three),
+      PLAYED(the_break_is_one_reservation),
+      PLAYED(a_reading_corrects_only_untouched_ranges_and_keeps_owners),
       PLAYED(stack_growth_is_no_correction))

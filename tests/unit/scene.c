@@ -5,7 +5,8 @@ struct scene *scene_new(struct report_settings settings)
     struct scene *scene = must_calloc(1, sizeof(*scene));
     *scene = (struct scene){.budget.limit = SIZE_MAX, .settings = settings, .comm = "app"};
     site_table_init(&scene->sites, &scene->budget);
-    collector_init(&scene->collector, (struct heap_settings){&scene->budget, 0, settings.analysis.leaks});
+    collector_init(&scene->collector,
+                   (struct heap_settings){&scene->budget, 0, settings.analysis.leaks});
     return scene;
 }
 
@@ -23,10 +24,12 @@ site_id scene_site(struct scene *scene, const char *stack)
     char *text = must_strdup(stack);
     size_t first = MAX_FRAMES;
     for (char *rest = text, *frame; (frame = strsep(&rest, ";"));) {
-        frames[--first] = (struct frame_address){site_table_add_module(&scene->sites, strsep(&frame, ":")), 1};
+        frames[--first] =
+            (struct frame_address){site_table_add_module(&scene->sites, strsep(&frame, ":")), 1};
         functions[first] = frame;
     }
-    site_id site = site_table_intern(&scene->sites, frames + first, MAX_FRAMES - first, STACK_WHOLE);
+    site_id site =
+        site_table_intern(&scene->sites, frames + first, MAX_FRAMES - first, STACK_WHOLE);
     for (size_t i = first; i < MAX_FRAMES; i++)
         VEC_PUSH(&((struct frame *)site_frame(&scene->sites, site, i - first))->symbols,
                  (struct symbol){.function = must_strdup(functions[i])});
@@ -37,16 +40,18 @@ site_id scene_site(struct scene *scene, const char *stack)
 uint64_t scene_malloc(struct scene *scene, site_id site, uint64_t size)
 {
     scene->last_address += 16;
-    collector_add(&scene->collector,
-                  &(struct event){.time = scene->now, .site = site, .block = {scene->last_address, size}});
+    collector_add(
+        &scene->collector,
+        &(struct event){.time = scene->now, .site = site, .block = {scene->last_address, size}});
     return scene->last_address;
 }
 
 void scene_free_block(struct scene *scene, uint64_t address)
 {
     if (address)
-        collector_add(&scene->collector,
-                      &(struct event){.kind = EVENT_FREE, .time = scene->now, .block.address = address});
+        collector_add(
+            &scene->collector,
+            &(struct event){.kind = EVENT_FREE, .time = scene->now, .block.address = address});
 }
 
 void scene_view(struct scene *scene, struct process_view *view)

@@ -101,7 +101,9 @@ TEST(damaged_files_are_survived)
     for (int round = 0; round < 200; round++) {
         assert_int_equal(pwrite(copy, bytes, size, 0), size);
         for (int i = 0; i < 40; i++)
-            assert_int_equal(pwrite(copy, &(char){(char)below(&random, 256)}, 1, (off_t)below(&random, size)), 1);
+            assert_int_equal(
+                pwrite(copy, &(char){(char)below(&random, 256)}, 1, (off_t)below(&random, size)),
+                1);
         assert_int_equal(ftruncate(copy, round % 4 ? size : (off_t)below(&random, size)), 0);
         use_image(path, 0x1400 + below(&random, 0x600));
     }

@@ -145,7 +145,8 @@ static void plan_entry(probe_plan *plan, const struct image *image,
     }
     exit_vec exits = flow_find_exits(image, address, return_probed);
     VEC_EACH (exit, &exits)
-        plan_probe(plan, image, PROBE_EXIT, (union probe_shape){.manner = exit->manner}, exit->address);
+        plan_probe(plan, image, PROBE_EXIT, (union probe_shape){.manner = exit->manner},
+                   exit->address);
     VEC_FREE(&exits);
 }
 

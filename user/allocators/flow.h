@@ -13,7 +13,8 @@ typedef VEC(struct function_exit) exit_vec;
 
 /* Lists each instruction that a call of `entry` can end in, through jumps to other functions too.
  * Stops at the functions in `return_probed`, whose probes then see the result. */
-exit_vec flow_find_exits(const struct image *image, uint64_t entry, const struct id_map *return_probed);
+exit_vec flow_find_exits(const struct image *image, uint64_t entry,
+                         const struct id_map *return_probed);
 
 /* An instruction that the kernel emulates, which saves a trap, and that every call passes once with
  * the given argument (counted from 1) intact. If there is none, `entry`. */

@@ -43,7 +43,8 @@ static bool falls_through(const struct instruction *instruction)
 static struct binding direct_target(const struct image *image, const struct instruction *jump)
 {
     ZyanU64 target;
-    if (ZYAN_FAILED(ZydisCalcAbsoluteAddress(&jump->decoded, jump->operands, jump->address, &target)))
+    if (ZYAN_FAILED(
+            ZydisCalcAbsoluteAddress(&jump->decoded, jump->operands, jump->address, &target)))
         return (struct binding){"", 0};
     bool through_table = jump->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
     return through_table ? image_binding(image, target) : (struct binding){"", target};
@@ -57,7 +58,8 @@ static struct binding jump_target(const struct image *image, const struct instru
     if (jump->decoded.mnemonic != ZYDIS_MNEMONIC_JMP || !decode(image, target.address, &stub) ||
         (stub.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64 && !decode(image, stub.next, &stub)))
         return target;
-    bool is_stub = stub.decoded.mnemonic == ZYDIS_MNEMONIC_JMP && stub.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+    bool is_stub = stub.decoded.mnemonic == ZYDIS_MNEMONIC_JMP &&
+                   stub.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
                    stub.operands[0].mem.base == ZYDIS_REGISTER_RIP;
     return is_stub ? direct_target(image, &stub) : target;
 }
@@ -74,7 +76,9 @@ static void note_jump(struct flow *flow, const struct image *image, const struct
     if (target.address && !passes_block)
         VEC_PUSH(&flow->jump_targets, target.address);
     else
-        VEC_PUSH(&flow->exits, (struct function_exit){jump->address, passes_block ? MANNER_PASSES_BLOCK : MANNER_VANISHES});
+        VEC_PUSH(&flow->exits,
+                 (struct function_exit){jump->address,
+                                        passes_block ? MANNER_PASSES_BLOCK : MANNER_VANISHES});
 }
 
 static void follow(const struct image *image, uint64_t entry, const struct id_map *stops,
@@ -103,7 +107,8 @@ static void follow(const struct image *image, uint64_t entry, const struct id_ma
     id_map_clear(&seen);
 }
 
-exit_vec flow_find_exits(const struct image *image, uint64_t entry, const struct id_map *return_probed)
+exit_vec flow_find_exits(const struct image *image, uint64_t entry,
+                         const struct id_map *return_probed)
 {
     struct flow flow = {0};
     follow(image, entry, return_probed, &flow);

@@ -107,6 +107,8 @@ static void end_unmap(struct replay *replay, struct region_map *map, const struc
     const struct mapping_event *call = &event->mapping;
     uint64_t length = event->kind == EVENT_DETACH_END ? 0 : call->length;
     struct open_release release = close_release(replay, map, call->begin, call->start, length);
+    if (!event->failed && !length && !release.doomed.count) /* a segment of unknown size */
+        touch(replay, (struct range){call->start, UINT64_MAX});
     if (!event->failed)
         release_doomed(replay, map, &release);
     free_release(&release);

@@ -171,16 +171,19 @@ static struct binding binding_of(Elf *elf, const GElf_Rela *relocation, Elf_Scn 
     GElf_Sym symbol;
     GElf_Shdr header;
     int index = (int)GELF_R_SYM(relocation->r_info);
-    if (!index || !gelf_getshdr(symbols, &header) || !gelf_getsym(elf_getdata(symbols, NULL), index, &symbol))
+    if (!index || !gelf_getshdr(symbols, &header) ||
+        !gelf_getsym(elf_getdata(symbols, NULL), index, &symbol))
         return (struct binding){name_of_resolver(elf, relocation->r_addend), 0};
     bool is_ours = symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
-    return (struct binding){elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", is_ours ? symbol.st_value : 0};
+    return (struct binding){elf_strptr(elf, header.sh_link, symbol.st_name) ?: "",
+                            is_ours ? symbol.st_value : 0};
 }
 
 struct binding image_binding(const struct image *image, uint64_t slot)
 {
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = next_section(image->elf, section, SHT_RELA, &header));) {
+    for (Elf_Scn *section = NULL;
+         (section = next_section(image->elf, section, SHT_RELA, &header));) {
         Elf_Data *relocations = elf_getdata(section, NULL);
         GElf_Rela relocation;
         for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)

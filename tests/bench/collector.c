@@ -1,0 +1,94 @@
+/* collector BLOCKS: feeds the collector records natively, with BLOCKS live. Each step frees a
+ * random block and allocates another, so no block dies in the generation of its birth.
+ * Prints records a second, and bytes of resident memory a live block at the peak. */
+#include "../programs/ledger.h"
+
+#include "base/clock.h"
+#include "collect/collector.h"
+#include "collect/sequencer.h"
+#include "record.h"
+
+#include <sys/resource.h>
+
+#define STEPS 5000000
+#define CALLERS 1000
+
+struct bench {
+    struct sequencer sequencer;
+    struct collector collector;
+    struct id_map sites;
+    uint64_t seq;
+};
+
+static void deliver(void *context, const void *data, size_t size, uint32_t time)
+{
+    (void)size;
+    struct bench *bench = context;
+    const struct alloc_record *record = data;
+    struct event event = {.seq = record->head.seq,
+                          .time = time,
+                          .kind = EVENT_FREE,
+                          .block.address = record->address};
+    if (record->head.kind == RECORD_ALLOC) {
+        event.kind = EVENT_ALLOC;
+        event.block.size = record->size;
+        event.site = id_map_get(&bench->sites, record->caller);
+    }
+    collector_add(&bench->collector, &event);
+}
+
+/* One record in a hundred arrives after its successor. */
+static void send_all(struct bench *bench, struct alloc_record *records, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct alloc_record *record = &records[i % 100 < 2 ? i ^ 1 : i];
+        sequencer_offer(&bench->sequencer, record->head.seq, record, sizeof(*record), 0);
+    }
+    collector_promote(&bench->collector);
+}
+
+static struct alloc_record make_record(struct bench *bench, int kind, uint64_t number)
+{
+    return (struct alloc_record){
+        {.seq = bench->seq++, .kind = kind}, 0x550000000000 + number * 48, 40, number % CALLERS};
+}
+
+static long peak_resident(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss * 1024;
+}
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 2);
+    size_t blocks = strtoul(argv[1], NULL, 10) / 2 * 2;
+    struct bench bench = {.sequencer = {.deliver = deliver, .context = &bench}};
+    struct budget budget = {.limit = SIZE_MAX};
+    struct alloc_record *fill = must_calloc(blocks, sizeof(*fill));
+    struct alloc_record *steps = must_calloc(2UL * STEPS, sizeof(*steps));
+    uint64_t *live = must_calloc(blocks, sizeof(*live));
+    uint64_t random = 1;
+    collector_init(&bench.collector, (struct heap_settings){.budget = &budget});
+    for (uint64_t caller = 0; caller < CALLERS; caller++)
+        id_map_put(&bench.sites, caller, SITE_FIRST_REAL + caller);
+    for (size_t i = 0; i < blocks; i++)
+        fill[i] = make_record(&bench, RECORD_ALLOC, live[i] = i);
+    for (size_t i = 0; i < STEPS; i++) {
+        uint64_t *block = &live[next_random(&random, blocks)];
+        steps[2 * i] = make_record(&bench, RECORD_FREE, *block);
+        steps[2 * i + 1] = make_record(&bench, RECORD_ALLOC, *block = blocks + i);
+    }
+
+    long resident_before = peak_resident();
+    send_all(&bench, fill, blocks);
+    nanoseconds start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    send_all(&bench, steps, 2UL * STEPS);
+    nanoseconds spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+    const struct heap_totals *totals = &bench.collector.snapshot.heap.totals;
+    REQUIRE(totals->blocks == blocks && totals->frees == STEPS);
+    say("%f %f", 2.0 * STEPS * SECOND / (double)spent,
+        (double)(peak_resident() - resident_before) / (double)blocks);
+    _exit(EXIT_SUCCESS);
+}

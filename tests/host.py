@@ -1,0 +1,61 @@
+"""Opens the documents that the guests wrote, in the programs that users would open them in."""
+
+import os
+import re
+import shutil
+import subprocess
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+
+ARTIFACTS = os.path.abspath("build/artifacts")
+
+# What the tracked program did: 100 x 1000, 7 x 30000 and 2 x 500 bytes stay; 50 x 100000 were freed.
+TOTALS = {"inuse_space": 311_000, "inuse_objects": 109, "alloc_space": 5_311_000, "alloc_objects": 159}
+
+
+def test_pprof_reads_the_profile():
+    for index, expected in TOTALS.items():
+        top = subprocess.check_output(
+            ["/usr/bin/go", "tool", "pprof", "-top", "-unit=B", "-nodefraction=0", f"-sample_index={index}",
+             f"{ARTIFACTS}/profile.pb.gz"], text=True)
+        assert int(re.search(r"of (\d+)B? total", top)[1]) == expected, top
+        assert re.search(r"% +other_leak\n", top), top
+
+
+def open_browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
+                 "disable-component-update", "disable-sync", "window-size=1360,1500"]:
+        options.add_argument("--" + flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+
+
+def test_chromium_shows_the_page():
+    with open_browser() as page:
+        def frames():
+            return {frame.get_attribute("textContent"): frame for frame in page.find_elements(By.CLASS_NAME, "frame")}
+
+        page.get(f"file://{ARTIFACTS}/report.html")
+        assert page.find_element(By.ID, "title").text.startswith("</script><b>x (pid")
+        assert page.find_elements(By.CSS_SELECTOR, "#timeline polygon")
+        assert "other_leak" in page.find_element(By.ID, "site").text
+        whole = frames()["all"].size["width"]
+        assert abs(frames()["other_leak"].size["width"] / whole - 210 / 311) < 0.01
+
+        page.find_element(By.ID, "search").send_keys("OTHER")
+        assert [frame.text for frame in page.find_elements(By.CLASS_NAME, "match")] == ["other_leak"]
+        assert page.find_element(By.ID, "matched").text == "205.1 KB of 303.7 KB match"
+        page.save_screenshot(f"{ARTIFACTS}/report.png")
+
+        frames()["leak"].click()
+        assert frames()["leak"].size["width"] == whole and "other_leak" not in frames()
+        page.find_element(By.ID, "reset").click()
+        assert "other_leak" in frames()
+        assert page.execute_script("return performance.getEntriesByType('resource').length") == 0
+        assert page.get_log("browser") == []

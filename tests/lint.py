@@ -1,0 +1,33 @@
+"""The linters, as (name, command) pairs. `make test` gives the compilers' flags in the environment."""
+
+import glob
+import os
+
+SCRIPTS = [".ci/run", "scripts/install-packages", "tests/guest/run", "tests/guest/init", "tests/guest/fetch-kernel"]
+PAGE_SCRIPT = "user/report/page.js"
+
+
+def sources(*extensions):
+    return sorted(path for folder in ("bpf", "include", "tests", "user", "vmlinux") for extension in extensions
+                  for path in glob.glob(f"{folder}/**/*.{extension}", recursive=True))
+
+
+def tidy(paths, *flags):
+    return ["clang-tidy", "--quiet", *paths, "--", *flags]
+
+
+def commands():
+    host = [*os.environ["HOST_FLAGS"].split(), "-DNAME=plugin", "-DROOM=1"]
+    folders = {}
+    for path in sources("c"):
+        folders.setdefault(os.path.dirname(path), []).append(path)
+    yield "clang-format", ["clang-format", "--dry-run", "--Werror", *sources("c", "h", "cpp")]
+    for folder, paths in folders.items():
+        yield f"clang-tidy {folder}", tidy(paths, *(os.environ["BPF_FLAGS"].split() if folder == "bpf" else host))
+    yield "clang-tidy C++", tidy(sources("cpp"), "-std=gnu++17", "-fsized-deallocation")
+    yield "shellcheck", ["shellcheck", *SCRIPTS]
+    yield "flake8", ["/usr/bin/flake8", "tests"]
+    yield "eslint", ["env", "NODE_PATH=/usr/share/nodejs", "/usr/bin/eslint", PAGE_SCRIPT]
+    yield "tsc", ["/usr/bin/tsc", "--noEmit", "--allowJs", "--checkJs", "--strict", "--target", "es2020",
+                  "--typeRoots", "build", PAGE_SCRIPT]
+    yield "go vet", ["/usr/bin/go", "vet", *sources("go")]
