@@ -40,7 +40,9 @@ build/nmt.bpf.o: $(wildcard bpf/* include/* vmlinux/*)
 	$(BPFTOOL) gen object $@ $@.debug
 
 build/nmt.skel.h: build/nmt.bpf.o
-	$(BPFTOOL) gen skeleton $< name nmt_bpf >$@
+	echo '// NOLINTBEGIN' >$@
+	$(BPFTOOL) gen skeleton $< name nmt_bpf >>$@
+	echo '// NOLINTEND' >>$@
 
 demo:
 	@scripts/install-packages build $(if $(KERNEL),guest)

@@ -278,13 +278,14 @@ static __always_inline void send_exec_areas(__u32 slot)
 
 static __always_inline void forget_thread(__u32 tid)
 {
-    struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
+    struct thread *thread = known_thread(tid);
     if (!thread)
         return;
     struct space_slot *space = live_space(thread->slot, thread->space_id);
     if (space)
         leave_syscall(thread, space);
-    bpf_map_delete_elem(&threads, &tid);
+    if (bpf_map_delete_elem(&threads, &tid)) /* it has a seat */
+        thread->tid = 0;
 }
 
 SEC("tp_btf/sched_process_exec")

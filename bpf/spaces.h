@@ -14,6 +14,7 @@ struct process {
 };
 
 struct thread {
+    __u32 tid; /* 0 in a free seat */
     __u64 space_id;
     __u32 slot;
     __u32 syscall_epoch; /* plus 1; 0 outside a mapping call */
@@ -49,6 +50,17 @@ struct {
     __type(value, struct thread);
 } threads SEC(".maps");
 
+/* A thread takes the seat that its id points to, which costs a fraction of a hash look-up. Only one
+ * that finds the seat taken goes into `threads`. */
+#define THREAD_SEATS 8192
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, THREAD_SEATS);
+    __type(key, __u32);
+    __type(value, struct thread);
+} seats SEC(".maps");
+
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);
@@ -78,17 +90,38 @@ static __always_inline __u64 random_word(void)
     return (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
 }
 
+static __always_inline struct thread *seat_of(__u32 tid)
+{
+    __u32 seat = tid % THREAD_SEATS;
+    return bpf_map_lookup_elem(&seats, &seat);
+}
+
+static __always_inline struct thread *known_thread(__u32 tid)
+{
+    struct thread *seat = seat_of(tid);
+    return seat && seat->tid == tid ? seat : bpf_map_lookup_elem(&threads, &tid);
+}
+
+/* The slow way, which is also the only cost to a process that is no target. */
 static __noinline struct thread *meet_thread(__u32 tgid, __u32 tid)
 {
     struct process *process = bpf_map_lookup_elem(&processes, &tgid);
     struct space_slot *space = process ? live_space(process->slot, process->space_id) : NULL;
     if (!space)
         return NULL;
+    struct thread *thread = known_thread(tid);
+    if (thread && thread->space_id == process->space_id)
+        return thread;
     struct thread fresh = {
-        .space_id = process->space_id, .slot = process->slot, .random = random_word()};
-    if (bpf_map_update_elem(&threads, &tid, &fresh, BPF_ANY))
+        .tid = tid, .space_id = process->space_id, .slot = process->slot, .random = random_word()};
+    struct thread *seat = seat_of(tid);
+    if (!thread && seat && !__sync_val_compare_and_swap(&seat->tid, 0, tid))
+        thread = seat;
+    if (thread)
+        *thread = fresh;
+    else if (bpf_map_update_elem(&threads, &tid, &fresh, BPF_NOEXIST))
         count_loss(space);
-    return bpf_map_lookup_elem(&threads, &tid);
+    return known_thread(tid);
 }
 
 /* The current thread of a target. */
@@ -101,8 +134,9 @@ static __always_inline bool find_caller(struct caller *caller)
 {
     __u64 ids = bpf_get_current_pid_tgid();
     __u32 tid = ids;
-    struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
-    struct space_slot *space = thread ? live_space(thread->slot, thread->space_id) : NULL;
+    struct thread *thread = seat_of(tid);
+    struct space_slot *space =
+        thread && thread->tid == tid ? live_space(thread->slot, thread->space_id) : NULL;
     if (!space) {
         thread = meet_thread(ids >> 32, tid);
         space = thread ? live_space(thread->slot, thread->space_id) : NULL;

@@ -5,6 +5,8 @@
 #include "spaces.h"
 
 #define WINDOW_SIZE 512
+#define LONGEST_RUN 8
+#define NO_WINDOW ARCH_USER_END
 #define MAX_NAME_SIZE 256
 #define COPIED_BYTES_A_SECOND (256 << 20)
 #define WORKSPACES_A_CPU 4
@@ -77,10 +79,45 @@ static __always_inline union step known_step(__u64 key)
     return (union step){.bits = 0};
 }
 
-static long walk_frame(__u32 depth, struct workspace **context)
+/* Nearly all steps are from sp, in the first way of their bucket, and read the current window.
+ * This takes a run of those with the state in registers, at a quarter of the cost. */
+static __always_inline void take_plain_steps(struct workspace *work)
+{
+    struct stack_capture *capture = &work->capture;
+    __u64 address = capture->resume.address;
+    __u64 top = capture->resume.sp - work->window_start; /* offsets in the window */
+    __u64 depth = capture->depth;
+#pragma nounroll
+    for (int run = 0; run < LONGEST_RUN && depth < MAX_FRAMES - 1; run++) {
+        __u64 key = address ^ capture->salt;
+        __u32 index = step_bucket_of(key);
+        volatile struct step_bucket *bucket = bpf_map_lookup_elem(&steps, &index);
+        if (!bucket)
+            break;
+        union step step = {.bits = bucket->ways[0].step};
+        __u64 address_at = top + step.offset - sizeof(__u64);
+        __u64 bp_at = top + step.offset + step.saved_bp;
+        if ((bucket->ways[0].check ^ step.bits) != key || step.kind != STEP_FROM_SP ||
+            (address_at | bp_at) >= WINDOW_SIZE)
+            break;
+        barrier_var(address_at); /* or clang drops the masks below, which the verifier needs */
+        barrier_var(bp_at);
+        work->frames[depth++] = address;
+        if (step.saved_bp)
+            capture->resume.bp = work->window[bp_at % WINDOW_SIZE / sizeof(__u64)];
+        address = work->window[address_at % WINDOW_SIZE / sizeof(__u64)] - 1;
+        top = address_at + sizeof(__u64);
+    }
+    capture->resume.address = address;
+    capture->resume.sp = top + work->window_start;
+    capture->depth = depth;
+}
+
+static long walk_frames(__u32 round, struct workspace **context)
 {
     struct workspace *work = *context;
     struct stack_capture *capture = &work->capture;
+    take_plain_steps(work);
     __u64 address = capture->resume.address;
     union step step = known_step(address ^ capture->salt);
 
@@ -88,13 +125,12 @@ static long walk_frame(__u32 depth, struct workspace **context)
         capture->end = STACK_NOT_COPIED;
         return 1;
     }
-    work->frames[depth % MAX_FRAMES] = address;
-    capture->depth = depth + 1;
+    work->frames[capture->depth++ % MAX_FRAMES] = address;
     if (step.kind == STEP_GUESS)
         capture->guessed = true;
     enum stack_end end = step_follow(step, &capture->resume, read_stack, work);
     if (end == STACK_GOES_ON)
-        return 0;
+        return capture->depth >= MAX_FRAMES;
     capture->end = end;
     return 1;
 }
@@ -132,10 +168,10 @@ static __noinline void capture_stack(struct workspace *work, struct space_slot *
 {
     work->capture = (struct stack_capture){.resume = *from, .salt = space->salt};
     work->capture.end = config.always_copy ? STACK_NOT_COPIED : STACK_TOO_DEEP;
-    work->window_start = 1;
+    work->window_start = NO_WINDOW;
     if (!config.always_copy) {
         struct workspace *context = work;
-        bpf_loop(MAX_FRAMES, walk_frame, &context, 0);
+        bpf_loop(MAX_FRAMES, walk_frames, &context, 0);
     }
     if (work->capture.end == STACK_NOT_COPIED) {
         __u32 bytes = bytes_to_stack_top(work->capture.resume.sp);

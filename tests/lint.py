@@ -27,7 +27,7 @@ def commands():
     yield "clang-tidy C++", tidy(sources("cpp"), "-std=gnu++17", "-fsized-deallocation")
     yield "shellcheck", ["shellcheck", *SCRIPTS]
     yield "flake8", ["/usr/bin/flake8", "tests"]
-    yield "eslint", ["env", "NODE_PATH=/usr/share/nodejs", "/usr/bin/eslint", PAGE_SCRIPT]
+    yield "eslint", ["env", "NODE_PATH=/usr/share/nodejs", "/usr/bin/eslint", "--format", "unix", PAGE_SCRIPT]
     yield "tsc", ["/usr/bin/tsc", "--noEmit", "--allowJs", "--checkJs", "--strict", "--target", "es2020",
-                  "--typeRoots", "build", PAGE_SCRIPT]
+                  "--typeRoots", "vmlinux", PAGE_SCRIPT]
     yield "go vet", ["/usr/bin/go", "vet", *sources("go")]

@@ -10,6 +10,7 @@ import os
 import pathlib
 import re
 import signal
+import subprocess
 import sys
 import time
 import traceback
@@ -35,6 +36,13 @@ def claim(folder, name):
     return True
 
 
+def kernel_is_sound():
+    log = subprocess.check_output(["/run/busybox", "dmesg", "-c"], text=True, errors="replace")
+    complaints = re.findall(r".*(?:BUG|WARNING:|Oops|corruption).*", log)
+    print(*complaints[:5], sep="\n", end="\n" * bool(complaints))
+    return not complaints
+
+
 def passes(test):
     """In a session of its own, so that nothing it started outlives it."""
     child = os.fork()
@@ -52,7 +60,7 @@ def passes(test):
         os.killpg(child, signal.SIGKILL)
     except ProcessLookupError:
         pass
-    return status == 0
+    return kernel_is_sound() and status == 0
 
 
 def main():

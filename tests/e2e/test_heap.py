@@ -46,7 +46,7 @@ def test_threads_that_free_each_others_blocks():
 
 
 def test_threads_older_than_the_attach():
-    target = start(program("threads"), "10000")
+    target = start(program("threads"), "10000", "colliding")
     row, _ = check_ledger(Tracker("-p", target.pid), target)
     equal(row["heap_coverage"], "since-attach")
 

@@ -80,7 +80,7 @@ def test_rust_names_are_demangled():
 
 
 def test_a_leak_after_65536_paths():
-    tracker = track("--by", "site", "--top", "20", "--", program("many_paths"))
+    tracker = track("--at-peak", "--top", "3", "--", program("many_paths"))
     row = only(tracker.rows(), kind="malloc", function="late_leak")
     assert row["stack"].startswith("_start;") and row["stack"].endswith(";main;late_leak")
     equal(pick(row, "bytes", "stack_end"), (123456, "whole"))

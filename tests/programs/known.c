@@ -90,7 +90,7 @@ static OWN_FRAME void failed_calls(struct ledger *ledger)
 {
     void *block = gained(ledger, malloc(77777), 77777);
     void *untouched = block;
-    size_t wraps_to_zero = too_much / too_much << 32;
+    size_t wraps_to_zero = (too_much & 1) << 32;
     REQUIRE(!malloc(too_much) && !calloc(too_much, 16) && !memalign(64, too_much));
     REQUIRE(posix_memalign(&untouched, 3, 10) == EINVAL);
     REQUIRE(!realloc(block, too_much));

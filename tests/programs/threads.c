@@ -1,6 +1,7 @@
 /* Eight threads allocate, resize and free one another's blocks. */
 #include "ledger.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 
 #define THREADS 8
@@ -62,6 +63,8 @@ int main(int argc, char **argv)
     pthread_barrier_init(&shared.barrier, NULL, THREADS + 1);
     for (int i = 0; i < THREADS; i++) {
         pthread_t thread;
+        if (argc > 2) /* ids that are equal in their low bits, to collide in the tracker's tables */
+            dprintf(open("/proc/sys/kernel/ns_last_pid", O_WRONLY), "%d", 5000 + i % 4 * 8192 + i / 4);
         workers[i] = (struct worker){.shared = &shared, .random = i + 1};
         REQUIRE(pthread_create(&thread, NULL, work, &workers[i]) == 0);
     }

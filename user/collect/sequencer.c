@@ -37,7 +37,7 @@ static void deliver_waiting(struct sequencer *sequencer)
         struct waiting_record next = take_lowest(sequencer);
         sequencer->watermark++;
         sequencer->deliver(sequencer->context, next.record, next.size, next.time);
-        free(next.record);
+        free(next.record); // NOLINT(clang-analyzer-unix.Malloc): each is taken out once
     }
 }
 

@@ -24,27 +24,23 @@ static const struct bpf_program *program_for(const struct probes *probes, enum p
     }
 }
 
-static int compare_kinds(const void *left, const void *right)
+static int compare_roles(const void *a, const void *b)
 {
-    const struct planned_probe *a = left;
-    const struct planned_probe *b = right;
-    return ORDER(a->role, b->role) ?: ORDER(a->shape.cookie, b->shape.cookie);
+    return ORDER(((const struct planned_probe *)a)->role, ((const struct planned_probe *)b)->role);
 }
 
-/* Probes of one kind share an event, as each event costs every target a descriptor. */
+/* Each probe is an event of its own. The kernel would let probes share one, but it does not refuse
+ * to delete such an event while it is in use, and then corrupts its own memory
+ * (unregister_trace_uprobe skips the check for a probe that has siblings). */
 static int define(struct uprobes *uprobes, const struct probes *probes, int definitions, int file,
                   const probe_plan *plan)
 {
-    char name[64] = "";
     VEC_EACH (probe, plan) {
-        bool is_new = probe == plan->at || compare_kinds(probe - 1, probe) != 0;
-        if (is_new)
-            snprintf(name, sizeof(name), UPROBE_GROUP "/heap_%016" PRIx64, random_word());
+        char name[64];
+        snprintf(name, sizeof(name), UPROBE_GROUP "/heap_%016" PRIx64, random_word());
         if (dprintf(definitions, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
                     probe->role == PROBE_RETURN ? 'r' : 'p', name, file, probe->offset) < 0)
             return -errno;
-        if (!is_new)
-            continue;
         struct uprobe_event event = {.id = tracefs_event_id(probes->tracefs, name),
                                      .program = program_for(probes, probe->role),
                                      .cookie = probe->shape.cookie};
@@ -106,7 +102,7 @@ int uprobes_open(struct uprobes *uprobes, const struct probes *probes, int file,
     int definitions = tracefs_lock_uprobes(probes->tracefs);
     if (definitions < 0)
         return definitions;
-    VEC_SORT(plan, compare_kinds);
+    VEC_SORT(plan, compare_roles);
     int error = define(uprobes, probes, definitions, file, plan) ?: attach_programs(uprobes);
     close(definitions);
     if (error)

@@ -1,5 +1,5 @@
 /* The heap probes of one file. Each is defined once and has its program attached once, however many
- * targets there are. A target is then only a plain perf event for each kind of probe, which makes
+ * targets there are. A target is then only a plain perf event for each probe, which makes
  * the kernel set the breakpoints in that process and in no other. */
 #pragma once
 
@@ -29,6 +29,7 @@ enum reach {
 int uprobes_open(struct uprobes *uprobes, const struct probes *probes, int file, probe_plan *plan);
 int uprobes_aim(const struct uprobes *uprobes, pid_t task, enum reach reach, fd_vec *events);
 
+/* Slow: the kernel waits some 0.1 s for each probe. Safe on any thread. */
 void uprobes_close(struct uprobes *uprobes);
 void fd_vec_close(fd_vec *events);
 

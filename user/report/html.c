@@ -7,7 +7,7 @@
 #define EMBED(name, path)                                                                          \
     __asm__(".pushsection .rodata\n.global " #name "\n" #name ": .incbin \"" path "\"\n.byte 0\n"  \
             ".popsection");                                                                        \
-    extern const char name[] // NOLINT(bugprone-macro-parentheses): it is a declarator
+    extern const char name[]
 
 EMBED(page_markup, "user/report/page.html");
 EMBED(page_script, "user/report/page.js");

@@ -106,15 +106,36 @@ struct image *attachment_image(const struct attachment *attachment)
     return attachment->file->image;
 }
 
+static void *close_unused(void *unused)
+{
+    uprobes_close(unused);
+    free(unused);
+    return NULL;
+}
+
+void attachments_await_sweep(struct tracker *tracker)
+{
+    if (tracker->is_sweeping)
+        pthread_join(tracker->sweeper, NULL);
+    tracker->is_sweeping = false;
+}
+
 void attachments_sweep(struct tracker *tracker)
 {
+    struct uprobes *unused = must_calloc(1, sizeof(*unused));
+    attachments_await_sweep(tracker);
     for (size_t i = tracker->probed_files.count; i--;) {
         struct probed_file *file = tracker->probed_files.at[i];
         if (file->users)
             continue;
-        uprobes_close(&file->uprobes);
+        VEC_EACH (event, &file->uprobes.events)
+            VEC_PUSH(&unused->events, *event);
+        VEC_FREE(&file->uprobes.events);
         image_drop(file->image);
         free(file);
         VEC_REMOVE(&tracker->probed_files, &tracker->probed_files.at[i]);
     }
+    tracker->is_sweeping = pthread_create(&tracker->sweeper, NULL, close_unused, unused) == 0;
+    if (!tracker->is_sweeping)
+        close_unused(unused);
 }

@@ -26,5 +26,7 @@ struct attachment *attachment_new(struct tracker *tracker, struct image *image, 
 void attachment_drop(struct attachment *attachment);
 struct image *attachment_image(const struct attachment *attachment);
 
-/* Removes from the kernel the probes of files that no attachment uses. This is slow. */
+/* Starts to remove from the kernel the probes of files that no attachment uses. That is slow, so
+ * it goes on in the background until the second call. */
 void attachments_sweep(struct tracker *tracker);
+void attachments_await_sweep(struct tracker *tracker);

@@ -87,8 +87,8 @@ static void report(struct session *session)
     while (session->next_report <= now)
         session->next_report += tracker->options->interval;
     if (now >= session->next_sweep) {
+        tracefs_sweep(tracker->probes.tracefs); /* what the last sweep closed */
         attachments_sweep(tracker);
-        tracefs_sweep(tracker->probes.tracefs);
         session->next_sweep = now + SWEEP_PERIOD;
     }
 }

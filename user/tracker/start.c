@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define MOST_DESCRIPTORS (1 << 20)
 #define LARGEST_QUEUE (256 << 20)
 
 int start_check_pids(const struct options *options)
@@ -37,8 +38,8 @@ int start_check_pids(const struct options *options)
 /* Every target takes descriptors, for its probes and for its files. */
 static void allow_many_descriptors(void)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    struct rlimit limit = {MOST_DESCRIPTORS, MOST_DESCRIPTORS};
+    if (setrlimit(RLIMIT_NOFILE, &limit) < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
@@ -146,6 +147,7 @@ void tracker_stop(struct tracker *tracker)
     drain_stop(tracker->drain);
     spaces_drop(tracker, true);
     attachments_sweep(tracker);
+    attachments_await_sweep(tracker);
     probes_close(&tracker->probes);
     VEC_FREE(&tracker->spaces);
     VEC_FREE(&tracker->busy_spaces);

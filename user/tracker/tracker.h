@@ -9,6 +9,8 @@
 #include "probe/probes.h"
 #include "symbols/program.h"
 
+#include <pthread.h>
+
 /* A reading of /proc/PID/maps that waits for the calls which overlapped it. */
 struct pending_reading {
     struct region_map *map; /* NULL if there is none */
@@ -77,6 +79,8 @@ struct tracker {
     struct budget budget;
     struct image_cache images;
     VEC(struct probed_file *) probed_files;
+    pthread_t sweeper; /* closes their probes */
+    bool is_sweeping;
     bool return_probes, events_stay_put, children_inherit;
     double call_cost; /* in nanoseconds, of a probed allocator call */
 
