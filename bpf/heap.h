@@ -3,6 +3,22 @@
 
 #include "stacks.h"
 
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} no_programs SEC(".maps");
+
+/* Since Linux 6.13 a program of this type may get one stack for each CPU, though a uprobe's can be
+ * preempted: two threads then overwrite each other's pointers, and the kernel crashes. A program
+ * that holds a tail call, even one never made, keeps to the thread's own stack. */
+static __always_inline void keep_to_thread_stack(struct pt_regs *regs)
+{
+    if (!config.cpus)
+        bpf_tail_call(regs, &no_programs, 0);
+}
+
 static __always_inline __u64 send_block(const struct caller *caller, __u16 kind, __u16 flags,
                                         __u64 address)
 {
@@ -33,6 +49,7 @@ static __always_inline __u64 block_key(union probe_shape shape, __u64 address)
 SEC("uprobe")
 int heap_enter(struct pt_regs *regs)
 {
+    keep_to_thread_stack(regs);
     struct caller caller;
     if (!find_caller(&caller) || !caller.space->heap_on)
         return 0;
@@ -175,6 +192,7 @@ static __always_inline void finish_call(const struct caller *caller, __u64 resul
 SEC("uretprobe")
 int heap_return(struct pt_regs *regs)
 {
+    keep_to_thread_stack(regs);
     struct caller caller;
     if (!find_caller(&caller) || caller.thread->call_sp != regs->sp - sizeof(__u64))
         return 0;
@@ -188,6 +206,7 @@ int heap_return(struct pt_regs *regs)
 SEC("uprobe")
 int heap_leave(struct pt_regs *regs)
 {
+    keep_to_thread_stack(regs);
     struct caller caller;
     if (!find_caller(&caller) || !caller.thread->call_sp || !caller.thread->call_return)
         return 0;
@@ -213,6 +232,7 @@ int heap_leave(struct pt_regs *regs)
 SEC("uprobe")
 int heap_free(struct pt_regs *regs)
 {
+    keep_to_thread_stack(regs);
     union probe_shape shape = {.cookie = bpf_get_attach_cookie(regs)};
     __u64 arguments[8] = {ARCH_CALL_ARGUMENTS(regs)};
     __u64 address = arguments[shape.pointer % 8];

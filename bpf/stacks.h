@@ -5,7 +5,8 @@
 #include "spaces.h"
 
 #define WINDOW_SIZE 512
-#define LONGEST_RUN 8
+#define LONGEST_RUN 4
+#define SAVED_REGISTERS_SIZE 64
 #define NO_WINDOW ARCH_USER_END
 #define MAX_NAME_SIZE 256
 #define COPIED_BYTES_A_SECOND (256 << 20)
@@ -30,13 +31,7 @@ struct {
     __type(value, struct workspace);
 } workspaces SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1 << STEP_BUCKET_BITS);
-    __type(key, __u32);
-    __type(value, struct step_bucket);
-} steps SEC(".maps");
+struct step_bucket steps[1 << STEP_BUCKET_BITS];
 
 static __always_inline struct workspace *take_workspace(void)
 {
@@ -55,23 +50,27 @@ static __always_inline void return_workspace(struct workspace *work)
     work->busy = 0;
 }
 
-/* Windows are aligned, so none reaches into a page that is absent. */
+static __always_inline __u64 window_word(const struct workspace *work, __u64 place)
+{
+    barrier_var(place); /* or clang drops the mask, which the verifier needs */
+    return work->window[place % WINDOW_SIZE / sizeof(__u64)];
+}
+
+/* This window is aligned, so it does not reach into a page that is absent. */
 static __always_inline __u64 read_stack(void *stack, __u64 address)
 {
     struct workspace *work = stack;
-    __u64 start = address & ~(WINDOW_SIZE - 1ULL);
-    if (start != work->window_start) {
-        bpf_probe_read_user(work->window, WINDOW_SIZE, (void *)start);
-        work->window_start = start;
+    if (address - work->window_start >= WINDOW_SIZE) {
+        work->window_start = address & ~(WINDOW_SIZE - 1ULL);
+        bpf_probe_read_user(work->window, WINDOW_SIZE, (void *)work->window_start);
     }
-    return work->window[address % WINDOW_SIZE / sizeof(__u64)];
+    return window_word(work, address - work->window_start);
 }
 
 static __always_inline union step known_step(__u64 key)
 {
-    __u32 index = step_bucket_of(key);
-    volatile struct step_bucket *bucket = bpf_map_lookup_elem(&steps, &index);
-    for (int way = 0; bucket && way < STEP_WAYS; way++) {
+    volatile struct step_bucket *bucket = &steps[step_bucket_of(key)];
+    for (int way = 0; way < STEP_WAYS; way++) {
         __u64 bits = bucket->ways[way].step;
         if ((bucket->ways[way].check ^ bits) == key)
             return (union step){.bits = bits};
@@ -79,45 +78,65 @@ static __always_inline union step known_step(__u64 key)
     return (union step){.bits = 0};
 }
 
-/* Nearly all steps are from sp, in the first way of their bucket, and read the current window.
- * This takes a run of those with the state in registers, at a quarter of the cost. */
-static __always_inline void take_plain_steps(struct workspace *work)
+/* Nearly all steps are from sp, and in the first way of their bucket. This takes one of those, at
+ * half the cost of the general way. A new window starts at the frame's saved registers. */
+static __always_inline bool take_plain_step(struct workspace *work, __u64 *address, __u64 *sp)
+{
+    __u64 key = *address ^ work->capture.salt;
+    volatile struct step_bucket *bucket = &steps[step_bucket_of(key)];
+    union step step = {.bits = bucket->ways[0].step};
+    if ((bucket->ways[0].check ^ step.bits) != key || step.kind != STEP_FROM_SP)
+        return false;
+    __u64 caller_sp = *sp + step.offset;
+    __u64 place = caller_sp - sizeof(__u64) - work->window_start;
+    if (place >= WINDOW_SIZE) {
+        work->window_start = caller_sp - SAVED_REGISTERS_SIZE;
+        place = SAVED_REGISTERS_SIZE - sizeof(__u64);
+        if (bpf_probe_read_user(work->window, WINDOW_SIZE, (void *)work->window_start)) {
+            work->window_start = NO_WINDOW;
+            return false;
+        }
+    }
+    if (step.saved_bp) {
+        __u64 bp_place = place + sizeof(__u64) + step.saved_bp;
+        if (bp_place >= WINDOW_SIZE)
+            return false;
+        work->capture.resume.bp = window_word(work, bp_place);
+    }
+    *address = window_word(work, place) - 1;
+    *sp = caller_sp;
+    return true;
+}
+
+/* False if the run ended early; there is then room for one more frame. */
+static __always_inline bool take_plain_steps(struct workspace *work)
 {
     struct stack_capture *capture = &work->capture;
     __u64 address = capture->resume.address;
-    __u64 top = capture->resume.sp - work->window_start; /* offsets in the window */
+    __u64 sp = capture->resume.sp;
     __u64 depth = capture->depth;
-#pragma nounroll
-    for (int run = 0; run < LONGEST_RUN && depth < MAX_FRAMES - 1; run++) {
-        __u64 key = address ^ capture->salt;
-        __u32 index = step_bucket_of(key);
-        volatile struct step_bucket *bucket = bpf_map_lookup_elem(&steps, &index);
-        if (!bucket)
+    if (depth >= MAX_FRAMES - LONGEST_RUN)
+        return false;
+    __u64 *frames = work->frames + depth;
+    int run = 0;
+#pragma unroll
+    for (; run < LONGEST_RUN; run++) {
+        frames[run] = address;
+        if (!take_plain_step(work, &address, &sp))
             break;
-        union step step = {.bits = bucket->ways[0].step};
-        __u64 address_at = top + step.offset - sizeof(__u64);
-        __u64 bp_at = top + step.offset + step.saved_bp;
-        if ((bucket->ways[0].check ^ step.bits) != key || step.kind != STEP_FROM_SP ||
-            (address_at | bp_at) >= WINDOW_SIZE)
-            break;
-        barrier_var(address_at); /* or clang drops the masks below, which the verifier needs */
-        barrier_var(bp_at);
-        work->frames[depth++] = address;
-        if (step.saved_bp)
-            capture->resume.bp = work->window[bp_at % WINDOW_SIZE / sizeof(__u64)];
-        address = work->window[address_at % WINDOW_SIZE / sizeof(__u64)] - 1;
-        top = address_at + sizeof(__u64);
     }
     capture->resume.address = address;
-    capture->resume.sp = top + work->window_start;
-    capture->depth = depth;
+    capture->resume.sp = sp;
+    capture->depth += run;
+    return run == LONGEST_RUN;
 }
 
 static long walk_frames(__u32 round, struct workspace **context)
 {
     struct workspace *work = *context;
     struct stack_capture *capture = &work->capture;
-    take_plain_steps(work);
+    if (take_plain_steps(work))
+        return 0;
     __u64 address = capture->resume.address;
     union step step = known_step(address ^ capture->salt);
 
@@ -228,7 +247,8 @@ static __always_inline void send_with_tail(struct space_slot *space, struct work
     }
     if (has_stack)
         bpf_dynptr_write(&record, stack_at, &work->capture, sizeof(work->capture) + frames_size, 0);
-    copy_stack(&record, copy_at, work->capture.resume.sp, copied);
+    if (copied)
+        copy_stack(&record, copy_at, work->capture.resume.sp, copied);
     bpf_ringbuf_submit_dynptr(&record,
                               copied || message.urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

@@ -12,13 +12,6 @@
 #include <unistd.h>
 
 #define SLOTS_SIZE (MAX_SPACES * sizeof(struct space_slot))
-#define STEPS_SIZE (sizeof(struct step_bucket) << STEP_BUCKET_BITS)
-
-static void *share_array(const struct bpf_map *map, size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
-    return memory == MAP_FAILED ? NULL : memory;
-}
 
 static int load(struct probes *probes, struct probe_config config)
 {
@@ -37,9 +30,11 @@ static int load(struct probes *probes, struct probe_config config)
     int error = bpf_map__set_max_entries(programs->maps.ring, config.ring_size);
     if (error || (error = nmt_bpf__load(programs)))
         return error;
-    probes->slots = share_array(programs->maps.slots, SLOTS_SIZE);
-    probes->steps = share_array(programs->maps.steps, STEPS_SIZE);
-    return probes->slots && probes->steps ? 0 : -errno;
+    void *slots = mmap(NULL, SLOTS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(programs->maps.slots), 0);
+    if (slots == MAP_FAILED)
+        return -errno;
+    probes->slots = slots;
+    return 0;
 }
 
 static int keep_link(struct probes *probes, struct bpf_link *link)
@@ -116,8 +111,6 @@ void probes_close(struct probes *probes)
     VEC_FREE(&probes->links);
     if (probes->slots)
         munmap((void *)probes->slots, SLOTS_SIZE);
-    if (probes->steps)
-        munmap((void *)probes->steps, STEPS_SIZE);
     nmt_bpf__destroy(probes->programs);
     if (probes->tracefs >= 0) {
         tracefs_sweep(probes->tracefs);
@@ -147,7 +140,7 @@ void probes_free_slot(struct probes *probes, uint32_t slot)
 /* The newest entry comes first, where BPF looks first, and the oldest falls out. */
 void probes_teach_step(struct probes *probes, uint64_t key, union step step)
 {
-    volatile struct step_bucket *bucket = &probes->steps[step_bucket_of(key)];
+    volatile struct step_bucket *bucket = &probes->programs->bss->steps[step_bucket_of(key)];
     for (int way = 0; way < STEP_WAYS; way++)
         if (bucket->ways[way].step == step.bits && bucket->ways[way].check == (key ^ step.bits))
             return;

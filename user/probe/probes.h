@@ -12,7 +12,6 @@ struct probes {
     struct nmt_bpf *programs;
     int tracefs;
     volatile struct space_slot *slots;
-    volatile struct step_bucket *steps;
     VEC(struct bpf_link *) links;
 };
 
