@@ -200,6 +200,7 @@ int BPF_PROG(task_forked, struct task_struct *parent, struct task_struct *child)
             send_task(from, process.slot, RECORD_THREAD_START, child, 0);
         return 0;
     }
+    forget_process(child); /* an earlier one of this pid, if its exit was skipped */
     if (from && BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm)) {
         process.borrows = true;
         if (bpf_map_update_elem(&processes, &tgid, &process, BPF_NOEXIST))

@@ -10,7 +10,7 @@
 #define NO_WINDOW ARCH_USER_END
 #define MAX_NAME_SIZE 256
 #define COPIED_BYTES_A_SECOND (256 << 20)
-#define WORKSPACES_A_CPU 4
+#define WORKSPACES_A_CPU 8
 
 struct workspace {
     __u32 busy;

@@ -223,7 +223,7 @@ def check_ledger(tracker, talker=None):
     after = tracker.fresh_row()
     equal(tuple(after[name] - before[name] for name in TOTALS), ledger[:4])
     equal(after["untracked_frees_total"], before["untracked_frees_total"])
-    equal(after["lost_records_total"], 0)
+    assert after["heap_coverage"] != "lossy", after
     return after, ledger
 
 
@@ -250,6 +250,15 @@ def our_ranges(rows):
 def same_ranges(ours, expected):
     assert ours == expected, [("ours" if each in ours else "/proc", hex(each[0]), hex(each[1]), each[2])
                               for each in sorted(set(ours) ^ set(expected))[:8]]
+
+
+def saw_every_call(tracker):
+    """From Linux 7 on, the kernel skips a tracepoint's program while a preempted thread is in it."""
+    equal(tracker.statistics["lost_records"], 0)
+    if not tracker.statistics["skipped_runs"]:
+        return True
+    assert not os.uname().release.startswith("6.") and "the kernel skipped" in tracker.messages
+    return False
 
 
 def check_regions(tracker, pid=None):

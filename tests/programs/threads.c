@@ -64,7 +64,8 @@ int main(int argc, char **argv)
     for (int i = 0; i < THREADS; i++) {
         pthread_t thread;
         if (argc > 2) /* ids that are equal in their low bits, to collide in the tracker's tables */
-            dprintf(open("/proc/sys/kernel/ns_last_pid", O_WRONLY), "%d", 5000 + i % 4 * 8192 + i / 4);
+            dprintf(open("/proc/sys/kernel/ns_last_pid", O_WRONLY), "%d",
+                    5000 + i % 4 * 8192 + i / 4);
         workers[i] = (struct worker){.shared = &shared, .random = i + 1};
         REQUIRE(pthread_create(&thread, NULL, work, &workers[i]) == 0);
     }

@@ -65,7 +65,7 @@ void scene_view(struct scene *scene, struct process_view *view)
                                   .sites = &scene->sites,
                                   .timeline = &scene->timeline};
     collector_promote(&scene->collector);
-    view_build(view, &facts, &scene->settings.analysis, true, scene->now);
+    view_build(view, &facts, &scene->settings.analysis, VIEW_SITES, scene->now);
 }
 
 char *scene_report(struct scene *scene, const struct process_view *baseline)

@@ -160,16 +160,17 @@ static void count_totals(struct process_view *view)
 }
 
 void view_build(struct process_view *view, const struct process_facts *facts,
-                const struct analysis_settings *settings, bool with_sites, ticks now)
+                const struct analysis_settings *settings, enum view_depth depth, ticks now)
 {
+    bool with_sites = depth == VIEW_SITES;
     *view = (struct process_view){.facts = *facts};
     struct builder builder = {.view = view, .settings = settings, .with_sites = with_sites};
     if (with_sites)
         blamer_init(&builder.blamer, facts->sites, &settings->wrappers);
     count_totals(view);
     size_t place = 0;
-    for (struct reservation each = {0};
-         facts->regions_known && reservation_next(&facts->snapshot->regions, &each);)
+    for (struct reservation each = {0}; depth != VIEW_TOTALS && facts->regions_known &&
+                                        reservation_next(&facts->snapshot->regions, &each);)
         count_reservation(&builder, &each, &place);
     if (with_sites && facts->coverage != COVERAGE_OFF)
         count_heap_sites(&builder, now);

@@ -42,11 +42,14 @@ struct process_view {
     struct process_facts facts;
     struct tally total;
     struct tally_table categories;
-    struct tally_table modules, sites; /* only if frames are named */
+    struct tally_table modules, sites; /* these need the frames named */
 };
 
+/* Each takes more time than the one before. */
+enum view_depth { VIEW_TOTALS, VIEW_CATEGORIES, VIEW_SITES };
+
 void view_build(struct process_view *view, const struct process_facts *facts,
-                const struct analysis_settings *settings, bool with_sites, ticks now);
+                const struct analysis_settings *settings, enum view_depth depth, ticks now);
 
 /* Fills in the changes. The baseline may be all zeroes: a process that did not exist then. */
 void view_compare(struct process_view *view, const struct process_view *baseline);

@@ -21,10 +21,32 @@ void collector_free(struct collector *collector)
     snapshot_free(&collector->snapshot);
 }
 
+/* Field by field: copying the whole event, just written, stalls the processor for longer than all
+ * else that is done with it. */
+static void copy_heap_event(struct event *to, const struct event *from)
+{
+    to->seq = from->seq;
+    to->time = from->time;
+    to->site = from->site;
+    to->kind = from->kind;
+    to->failed = from->failed;
+    to->block.address = from->block.address;
+    to->block.size = from->block.size;
+    to->block.old_address = from->block.old_address;
+    to->block.begin = from->block.begin;
+    to->block.repeat = from->block.repeat;
+}
+
 void collector_add(struct collector *collector, const struct event *event)
 {
-    VEC_PUSH(&collector->generation, *event);
-    collector->mapping_events += !event_is_for_heap(event);
+    VEC_RESERVE(&collector->generation, collector->generation.count + 1);
+    struct event *added = &collector->generation.at[collector->generation.count++];
+    if (event_is_for_heap(event)) {
+        copy_heap_event(added, event);
+    } else {
+        *added = *event;
+        collector->mapping_events++;
+    }
     if (collector->generation.count == MAX_GENERATION_EVENTS)
         collector_promote(collector);
 }

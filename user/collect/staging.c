@@ -1,8 +1,8 @@
 #include "collect/staging.h"
 
-/* An event names two addresses at most, so the index is never more than half full. */
-#define INDEX_SIZE (4 * MAX_GENERATION_EVENTS)
-#define PREFETCH_DISTANCE 12
+/* An event names two addresses at most, so the index is never more than a quarter full. */
+#define INDEX_SIZE (8 * MAX_GENERATION_EVENTS)
+#define PREFETCH_DISTANCE 6
 
 struct staged {
     struct block block;
@@ -140,7 +140,7 @@ void staging_promote(struct heap *heap, open_realloc_vec *reallocs, const struct
 {
     struct staging staging; /* large: only as much as this generation needs is cleared */
     size_t index_size = 4;
-    while (index_size < 4 * count)
+    while (index_size < 8 * count)
         index_size *= 2;
     staging.heap = heap;
     staging.reallocs = reallocs;
@@ -149,8 +149,9 @@ void staging_promote(struct heap *heap, open_realloc_vec *reallocs, const struct
     memset(staging.index, 0, index_size * sizeof(*staging.index));
 
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count && event_is_for_heap(&events[i + PREFETCH_DISTANCE]))
-            block_table_prefetch(&heap->blocks, events[i + PREFETCH_DISTANCE].block.address);
+        if (i + 2 * PREFETCH_DISTANCE < count) /* another kind of event only wastes the hint */
+            block_table_prefetch(&heap->blocks, events[i + 2 * PREFETCH_DISTANCE].block.address,
+                                 events[i + PREFETCH_DISTANCE].block.address);
         if (event_is_for_heap(&events[i]))
             apply(&staging, &events[i]);
     }

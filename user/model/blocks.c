@@ -4,16 +4,23 @@
 
 #include <stdlib.h>
 
-/* Linear probing. Filled from 53% to 80%, a block takes 30 to 45 bytes. */
+/* A bucket has seven places, and a word that is searched at once: a tag of each block's hash (0 for
+ * an empty place), and in the top byte a count of the blocks that overflowed to later buckets.
+ * Filled from 53% to 80%, a block takes 31 to 47 bytes. */
+#define PLACES 7
+#define EACH_TAG 0x0001010101010101ULL
+#define ONE_OVERFLOW (1ULL << 56)
+#define MOST_OVERFLOWS (0xffULL << 56) /* a count that got there stays */
+
 struct shard {
-    uint32_t references;
-    struct block blocks[];
+    uint64_t references;
+    uint64_t words[]; /* the blocks follow */
 };
 
 /* The sizes stand beside the pointer, so that finding a block's place touches no other memory. */
 struct shard_ref {
     struct shard *shard;
-    uint32_t count, capacity;
+    uint32_t count, buckets;
     bool maybe_shared;
 };
 
@@ -29,50 +36,104 @@ static struct shard_ref *shard_of(const struct block_table *table, uint64_t hash
 
 static uint32_t home_of(const struct shard_ref *ref, uint64_t hash)
 {
-    return (uint64_t)(uint32_t)hash * ref->capacity >> 32;
+    return (uint64_t)(uint32_t)hash * ref->buckets >> 32;
 }
 
-static uint32_t after(const struct shard_ref *ref, uint32_t index)
+static uint64_t tag_of(uint64_t hash)
 {
-    return index + 1 == ref->capacity ? 0 : index + 1;
+    return (uint8_t)(hash >> 32) | 0x80;
 }
 
-/* Where the address is, or else the empty place that it would take. */
-static uint32_t place_of(const struct shard_ref *ref, uint64_t address, uint64_t hash)
+static uint32_t after(const struct shard_ref *ref, uint32_t bucket)
 {
-    const struct block *blocks = ref->shard->blocks;
-    uint32_t index = home_of(ref, hash);
-    while (blocks[index].address && blocks[index].address != address)
-        index = after(ref, index);
-    return index;
+    return bucket + 1 == ref->buckets ? 0 : bucket + 1;
 }
 
-static size_t shard_bytes(uint32_t capacity)
+/* The top bit of each byte that holds the tag. */
+static uint64_t matches(uint64_t word, uint64_t tag)
 {
-    return sizeof(struct shard) + (size_t)capacity * sizeof(struct block);
+    uint64_t difference = word ^ tag * EACH_TAG;
+    return ~(((difference & 0x7f * EACH_TAG) + 0x7f * EACH_TAG) | difference) & 0x80 * EACH_TAG;
+}
+
+static unsigned first_place(uint64_t found)
+{
+    return __builtin_ctzll(found) / 8;
+}
+
+static struct block *block_at(const struct shard_ref *ref, size_t bucket, unsigned place)
+{
+    return (struct block *)(ref->shard->words + ref->buckets) + bucket * PLACES + place;
+}
+
+static struct block *find(const struct shard_ref *ref, uint64_t address, uint64_t hash)
+{
+    uint32_t bucket = home_of(ref, hash);
+    for (uint32_t tried = 0; tried < ref->buckets; tried++, bucket = after(ref, bucket)) {
+        uint64_t word = ref->shard->words[bucket];
+        for (uint64_t found = matches(word, tag_of(hash)); found; found &= found - 1)
+            if (block_at(ref, bucket, first_place(found))->address == address)
+                return block_at(ref, bucket, first_place(found));
+        if (word < ONE_OVERFLOW)
+            break;
+    }
+    return NULL;
+}
+
+static void insert(struct shard_ref *ref, const struct block *block, uint64_t hash)
+{
+    uint64_t *words = ref->shard->words;
+    uint32_t bucket = home_of(ref, hash);
+    for (; !matches(words[bucket], 0); bucket = after(ref, bucket))
+        words[bucket] += words[bucket] < MOST_OVERFLOWS ? ONE_OVERFLOW : 0;
+    unsigned place = first_place(matches(words[bucket], 0));
+    words[bucket] |= tag_of(hash) << 8 * place;
+    *block_at(ref, bucket, place) = *block;
+}
+
+static void erase(struct shard_ref *ref, const struct block *block, uint64_t hash)
+{
+    uint64_t *words = ref->shard->words;
+    size_t index = block - block_at(ref, 0, 0);
+    for (uint32_t bucket = home_of(ref, hash); bucket != index / PLACES;
+         bucket = after(ref, bucket))
+        words[bucket] -= words[bucket] < MOST_OVERFLOWS ? ONE_OVERFLOW : 0;
+    words[index / PLACES] &= ~(0xffULL << 8 * (index % PLACES));
+}
+
+/* The first block from `*index` on, which moves past it. */
+static const struct block *next_block(const struct shard_ref *ref, uint32_t *index)
+{
+    while (*index < ref->buckets * PLACES) {
+        uint32_t at = (*index)++;
+        if (ref->shard->words[at / PLACES] >> 8 * (at % PLACES) & 0xff)
+            return block_at(ref, 0, at);
+    }
+    return NULL;
+}
+
+static size_t shard_bytes(uint32_t buckets)
+{
+    return sizeof(struct shard) + buckets * (sizeof(uint64_t) + PLACES * sizeof(struct block));
 }
 
 static void drop_shard(struct budget *budget, const struct shard_ref *ref)
 {
     if (!ref->shard || --ref->shard->references)
         return;
-    budget_return(budget, shard_bytes(ref->capacity));
+    budget_return(budget, shard_bytes(ref->buckets));
     free(ref->shard);
 }
 
 /* The caller has accounted for the new shard. */
-static void rebuild(struct budget *budget, struct shard_ref *ref, uint32_t capacity)
+static void rebuild(struct budget *budget, struct shard_ref *ref, uint32_t buckets)
 {
     struct shard_ref old = *ref;
-    ref->shard = must_calloc(1, shard_bytes(capacity));
+    uint32_t index = 0;
+    *ref = (struct shard_ref){must_calloc(1, shard_bytes(buckets)), old.count, buckets, false};
     ref->shard->references = 1;
-    ref->capacity = capacity;
-    ref->maybe_shared = false;
-    for (uint32_t i = 0; i < old.capacity; i++) {
-        const struct block *block = &old.shard->blocks[i];
-        if (block->address)
-            ref->shard->blocks[place_of(ref, block->address, hash_of(block->address))] = *block;
-    }
+    for (const struct block *block; (block = next_block(&old, &index));)
+        insert(ref, block, hash_of(block->address));
     drop_shard(budget, &old);
 }
 
@@ -89,63 +150,54 @@ bool block_table_add(struct block_table *table, const struct block *block)
         table->shards = must_calloc(BLOCK_SHARDS, sizeof(*table->shards));
     uint64_t hash = hash_of(block->address);
     struct shard_ref *ref = shard_of(table, hash);
-    bool full = ref->count >= (uint64_t)ref->capacity * 4 / 5;
+    bool full = ref->count >= (uint64_t)ref->buckets * PLACES * 4 / 5;
     if (full || is_shared(ref)) {
-        uint32_t capacity = full ? ref->capacity + ref->capacity / 2 + 4 : ref->capacity;
-        if (!budget_take(table->budget, shard_bytes(capacity)))
+        uint32_t buckets = full ? ref->buckets + ref->buckets / 2 + 1 : ref->buckets;
+        if (!budget_take(table->budget, shard_bytes(buckets)))
             return false;
-        rebuild(table->budget, ref, capacity);
+        rebuild(table->budget, ref, buckets);
     }
-    ref->shard->blocks[place_of(ref, block->address, hash)] = *block;
+    insert(ref, block, hash);
     ref->count++;
     return true;
-}
-
-/* Moves later blocks back, so that no search ends early at the hole. */
-static void close_hole(struct shard_ref *ref, uint32_t hole)
-{
-    struct block *blocks = ref->shard->blocks;
-    for (uint32_t index = after(ref, hole); blocks[index].address; index = after(ref, index)) {
-        uint32_t home = home_of(ref, hash_of(blocks[index].address));
-        if (index - home >= index - hole) { /* both wrap alike */
-            blocks[hole] = blocks[index];
-            hole = index;
-        }
-    }
-    blocks[hole].address = 0;
 }
 
 bool block_table_take(struct block_table *table, uint64_t address, struct block *block)
 {
     uint64_t hash = hash_of(address);
     struct shard_ref *ref = table->shards ? shard_of(table, hash) : NULL;
-    if (!ref || !ref->count)
+    const struct block *found = ref ? find(ref, address, hash) : NULL;
+    if (!found)
         return false;
-    uint32_t index = place_of(ref, address, hash);
-    if (!ref->shard->blocks[index].address)
-        return false;
-    *block = ref->shard->blocks[index];
-    bool sparse = ref->capacity > 64 && ref->count < ref->capacity / 8;
+    *block = *found;
+    bool sparse = ref->buckets > 8 && ref->count < ref->buckets;
     if (sparse || is_shared(ref)) {
-        uint32_t capacity = sparse ? ref->capacity / 4 : ref->capacity;
-        table->budget->used += shard_bytes(capacity); /* a free is never refused */
-        rebuild(table->budget, ref, capacity);
-        index = place_of(ref, address, hash);
+        uint32_t buckets = sparse ? ref->buckets / 3 : ref->buckets;
+        table->budget->used += shard_bytes(buckets); /* a free is never refused */
+        rebuild(table->budget, ref, buckets);
+        found = find(ref, address, hash);
     }
-    close_hole(ref, index);
+    erase(ref, found, hash);
     ref->count--;
     return true;
 }
 
-void block_table_prefetch(const struct block_table *table, uint64_t address)
+void block_table_prefetch(const struct block_table *table, uint64_t later, uint64_t sooner)
 {
-    uint64_t hash = hash_of(address);
-    const struct shard_ref *ref = table->shards ? shard_of(table, hash) : NULL;
-    if (!ref || !ref->shard)
+    if (!table->shards)
         return;
-    const char *home = (const char *)&ref->shard->blocks[home_of(ref, hash)];
-    __builtin_prefetch(home, 1);
-    __builtin_prefetch(home + 64, 1);
+    uint64_t hash = hash_of(later);
+    const struct shard_ref *ref = shard_of(table, hash);
+    if (ref->shard)
+        __builtin_prefetch(&ref->shard->words[home_of(ref, hash)], 1);
+    hash = hash_of(sooner);
+    ref = shard_of(table, hash);
+    if (!ref->shard)
+        return;
+    uint64_t word = ref->shard->words[home_of(ref, hash)];
+    uint64_t found = matches(word, tag_of(hash));
+    uint64_t empty = matches(word, 0) | 0x80ULL << 8 * (PLACES - 1);
+    __builtin_prefetch(block_at(ref, home_of(ref, hash), first_place(found ? found : empty)), 1);
 }
 
 void block_table_share(struct block_table *copy, const struct block_table *table)
@@ -173,10 +225,9 @@ void block_table_clear(struct block_table *table)
 const struct block *block_table_next(const struct block_table *table, struct block_cursor *cursor)
 {
     for (; table->shards && cursor->shard < BLOCK_SHARDS; cursor->shard++, cursor->index = 0) {
-        const struct shard_ref *ref = &table->shards[cursor->shard];
-        while (cursor->index < ref->capacity)
-            if (ref->shard->blocks[cursor->index++].address)
-                return &ref->shard->blocks[cursor->index - 1];
+        const struct block *block = next_block(&table->shards[cursor->shard], &cursor->index);
+        if (block)
+            return block;
     }
     return NULL;
 }

@@ -15,7 +15,7 @@ typedef uint32_t ticks;
 #define TICKS_A_SECOND 100
 
 struct block {
-    uint64_t address; /* never 0 */
+    uint64_t address;
     uint64_t size;
     site_id site;
     ticks born;
@@ -32,8 +32,9 @@ bool block_table_add(struct block_table *table, const struct block *block);
 /* Removes the block at `address` into `block`; false if there is none. */
 bool block_table_take(struct block_table *table, uint64_t address, struct block *block);
 
-/* Hints that `address` is needed soon. */
-void block_table_prefetch(const struct block_table *table, uint64_t address);
+/* Hints at two addresses that will be needed. It takes two steps to fetch a block, so each address
+ * should come first as `later`, and then as `sooner`. */
+void block_table_prefetch(const struct block_table *table, uint64_t later, uint64_t sooner);
 
 void block_table_share(struct block_table *copy, const struct block_table *table);
 void block_table_clear(struct block_table *table);

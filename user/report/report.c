@@ -13,11 +13,13 @@ static bool is_text_summary(const struct report_settings *settings)
            !settings->all_processes;
 }
 
-bool report_shows_sites(const struct report_settings *settings)
+enum view_depth report_depth(const struct report_settings *settings)
 {
-    return settings->by == BY_MODULE || settings->by == BY_SITE || report_is_document(settings) ||
-           is_text_summary(settings) || settings->analysis.leaks || settings->analysis.at_peak ||
-           (settings->format == FORMAT_TEXT && settings->by == BY_REGION);
+    if (settings->by == BY_MODULE || settings->by == BY_SITE || report_is_document(settings) ||
+        is_text_summary(settings) || settings->analysis.leaks || settings->analysis.at_peak ||
+        (settings->format == FORMAT_TEXT && settings->by == BY_REGION))
+        return VIEW_SITES;
+    return settings->by == BY_CATEGORY ? VIEW_CATEGORIES : VIEW_TOTALS;
 }
 
 bool report_shows_resident_parts(const struct report_settings *settings)

@@ -33,7 +33,7 @@ struct report {
 };
 
 /* What the format will read, so that dear work can be left undone. */
-bool report_shows_sites(const struct report_settings *settings);
+enum view_depth report_depth(const struct report_settings *settings);
 bool report_shows_resident_parts(const struct report_settings *settings);
 
 /* A document holds one moment, so only the last report is written. */

@@ -115,8 +115,7 @@ static void write_heap_totals(const struct page *page, const struct process_view
     if (view->facts.heap_note)
         fprintf(page->out, " (%s)", view->facts.heap_note);
     if (view->facts.lost_records)
-        fprintf(page->out, "; %" PRIu64 " records lost, so any figure but resident may be off",
-                view->facts.lost_records);
+        fprintf(page->out, "; %" PRIu64 " records lost", view->facts.lost_records);
     putc('\n', page->out);
 }
 
@@ -210,7 +209,7 @@ void text_write(FILE *out, const struct report_settings *settings, const struct 
     free(time);
     if (settings->all_processes || report->views.count != 1)
         write_processes(&page, report);
-    if (report_shows_sites(settings) || settings->by == BY_CATEGORY)
+    if (report_depth(settings) != VIEW_TOTALS)
         write_summaries(&page, report);
     write_statistics(&page, &report->statistics);
 }

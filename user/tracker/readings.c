@@ -79,6 +79,7 @@ void space_read_status(struct space *space)
         free(space->cgroup);
         space->cgroup = cgroup;
     } else {
+        space->gone_since = space->gone_since ?: clock_now();
         free(cgroup);
     }
     space_select(space);

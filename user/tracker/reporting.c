@@ -49,18 +49,15 @@ static void refresh(struct tracker *tracker)
         usleep(1000);
         spaces_catch_up(tracker);
     }
-    tracker->statistics.skipped_runs = probes_skipped_runs(&tracker->probes);
+    tracker->skipped = probes_skipped_runs(&tracker->probes);
+    tracker->statistics.skipped_runs = tracker->skipped.all;
 }
 
 /* A skipped run cannot be traced to a process, so it counts against all. */
-static uint64_t lost_records(const struct space *space)
-{
-    return space->lost + (space->slot ? space->slot->lost : 0) +
-           space->tracker->statistics.skipped_runs - space->skipped_before;
-}
-
 static struct process_facts facts_of(const struct space *space)
 {
+    const struct skipped_runs *skipped = &space->tracker->skipped;
+    uint64_t lost = space->lost + (space->slot ? space->slot->lost : 0);
     struct process_facts facts = {
         .pid = space->pid,
         .comm = space->comm,
@@ -68,13 +65,14 @@ static struct process_facts facts_of(const struct space *space)
         .is_named_target = space->is_named_target,
         .exited = !space->slot,
         .regions_known = space->regions_known && (space->slot || !space->is_32_bit),
-        .lost_records = lost_records(space),
+        .lost_records = lost + skipped->all - space->skipped_before.all,
         .usage = space->usage,
         .snapshot = &space->collector.snapshot,
         .sites = &space->program->sites,
         .timeline = &space->timeline,
     };
-    facts.coverage = heap_watch_coverage(space, facts.lost_records, &facts.heap_note);
+    lost += skipped->of_lifecycle - space->skipped_before.of_lifecycle;
+    facts.coverage = heap_watch_coverage(space, lost, &facts.heap_note);
     return facts;
 }
 
@@ -110,11 +108,11 @@ static void add_view(struct report *report, struct space *space)
                              : NULL;
     if (resident && space->slot->state == SLOT_LIVE && !space->slot->usage.final)
         facts.resident = resident;
-    if (report_shows_sites(settings))
+    if (report_depth(settings) == VIEW_SITES)
         program_name_frames(space->program);
     if (settings->format == FORMAT_HTML && space->slot)
         timeline_sample(&space->timeline, facts.snapshot, now, true);
-    view_build(&view, &facts, &settings->analysis, report_shows_sites(settings), now);
+    view_build(&view, &facts, &settings->analysis, report_depth(settings), now);
     view.facts.resident = NULL;
     free(resident);
     if (settings->analysis.diff)
@@ -217,10 +215,15 @@ void reporting_sum_up(struct tracker *tracker)
             log_say("heap probes cost process %d (%s) about %.1f%% of a core", space->pid,
                     space->comm, 100 * overhead_of(space));
     }
-    if (figures->lost_records || figures->skipped_runs)
+    if (figures->lost_records)
         log_say("%" PRIu64 " records were lost, so the figures of some processes are not exact; a "
                 "larger --ring-size may help",
-                figures->lost_records + figures->skipped_runs);
+                figures->lost_records);
+    if (figures->skipped_runs)
+        log_say("the kernel skipped %" PRIu64
+                " runs of a probe, so some mappings may be missing or "
+                "lack their call site",
+                figures->skipped_runs);
     if (tracker->options->statistics) {
         struct buffer line;
         statistics_write(buffer_open(&line), figures);

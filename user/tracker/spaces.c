@@ -43,7 +43,7 @@ static struct space *create_space(struct tracker *tracker, uint32_t index)
         .is_newcomer = tracker->has_baseline,
         .sequencer = {.deliver = translate_record, .context = space, .paused = true},
         .usage = USAGE_UNKNOWN,
-        .skipped_before = tracker->statistics.skipped_runs,
+        .skipped_before = tracker->skipped,
     };
     copy_comm(space);
     collector_init(&space->collector,
@@ -223,15 +223,34 @@ void spaces_settle(struct tracker *tracker)
     tracker->busy_spaces.count = 0;
 }
 
+/* The kernel may have skipped the program that ends a space. */
+static void end_if_long_gone(struct space *space)
+{
+    struct proc_status status;
+    if (!space->slot || !space->program || (!space->slot->usage.final && !space->gone_since))
+        return;
+    if (proc_find_live_thread(space->pid, &status)) {
+        space->gone_since = 0;
+    } else if (!space->gone_since) {
+        space->gone_since = clock_now();
+    } else if (clock_now() - space->gone_since > SECOND) {
+        space->slot->id = 0;
+        space->slot->state = SLOT_ENDED;
+        note_busy(space);
+    }
+}
+
 void spaces_look_again(struct tracker *tracker)
 {
     uint64_t losses = probes_lost_records(&tracker->probes);
     if (losses != tracker->statistics.lost_records)
         look_for_unannounced(tracker);
     tracker->statistics.lost_records = losses;
-    VEC_EACH (space, &tracker->spaces)
+    VEC_EACH (space, &tracker->spaces) {
         if ((*space)->reading.map)
             note_busy(*space);
+        end_if_long_gone(*space);
+    }
 }
 
 void spaces_catch_up(struct tracker *tracker)

@@ -9,7 +9,7 @@ void spaces_take_record(void *tracker, const void *record, size_t size, uint32_t
 /* Promotes what has gathered, and ends the spaces whose last record has come. */
 void spaces_settle(struct tracker *tracker);
 
-/* Marks for settling the spaces that no record will: after a loss, and with a reading pending. */
+/* Marks for settling the spaces that no record will: after a loss, or with a reading pending. */
 void spaces_look_again(struct tracker *tracker);
 
 /* Takes in all that has happened until now. */
