@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -36,7 +37,6 @@ static OWN_FRAME char *reserve_gibibyte(void)
 static OWN_FRAME void commit_and_touch(char *start)
 {
     REQUIRE(mprotect(start, 64 * MIB, READ_WRITE) == 0);
-    madvise(start, 64 * MIB, MADV_NOHUGEPAGE);
     memset(start, 1, 8 * MIB);
 }
 
@@ -123,6 +123,7 @@ static void one_of_each_category(void)
 
 int main(void)
 {
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* or a touch would make its neighbours resident */
     pause_at("ready");
     unmap_first_page();
     unmap_tail();
