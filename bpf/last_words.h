@@ -71,6 +71,8 @@ static __noinline void take_last_words(bool ends_process)
         .threads = live,
         .final = ends_process || live == 1,
     };
+    if (task->mm->start_stack != space->start_stack) /* its exec was skipped */
+        count_loss(space);
     if (space->usage.final) {
         struct area_bounds ignored = {};
         send_area(process.slot, task->mm->start_stack, &ignored);

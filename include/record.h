@@ -197,6 +197,7 @@ struct probe_config {
     __u8 all_processes;
     __u8 follow_children;
     __u8 children_inherit; /* the heap probes */
+    __u8 events_may_swap;
     __u8 whole_heap_stacks;
     __u8 always_copy;
     __u8 default_huge_shift;

@@ -2,7 +2,7 @@
 .PHONY: test bench test-programs
 
 PROGRAM_FLAGS := -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -fno-builtin -fno-allocation-dce -pthread $(WARNINGS) \
-	-Wno-use-after-free -Wno-alloc-size-larger-than
+	-ffile-prefix-map=$(CURDIR)=. -Wno-use-after-free -Wno-alloc-size-larger-than
 PROGRAM_HEADERS := $(wildcard tests/programs/*.h)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 

@@ -169,6 +169,7 @@ struct perf_event {
 
 struct perf_event_context {
     struct list_head event_list;
+    struct perf_event_context *parent_ctx;
 };
 
 struct xa_node {
@@ -211,7 +212,7 @@ struct task_struct {
     unsigned int flags;
     int pid, tgid;
     struct mm_struct *mm;
-    struct task_struct *group_leader;
+    struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     __u64 start_time;
     char comm[16];

@@ -5,8 +5,8 @@ import shutil
 import subprocess
 import tempfile
 
-from harness import (MIB, NMT, Tracker, core, defined_probes, equal, has_breakpoints, nmt, only, parse_csv, pick, program,
-                     seconds_of, start, status_bytes)
+from harness import (MIB, NMT, Tracker, core, defined_probes, equal, has_breakpoints, nmt, only, parse_csv, pick,
+                     program, seconds_of, start, status_bytes)
 
 AWKWARD_NAMES = {
     b"plain": "plain",

@@ -84,7 +84,8 @@ def test_text_for_all_is_a_table_largest_first():
 
 def test_folded_stacks():
     lines = track("--format", "folded", "--", program("puppet"), send=WORK).output.decode().splitlines()
-    equal([line.split(";main;")[1] for line in lines], ["other_leak 210000", "leak 100000", "wrapped_leak;wrapper 1000"])
+    equal([line.split(";main;")[1] for line in lines],
+          ["other_leak 210000", "leak 100000", "wrapped_leak;wrapper 1000"])
 
 
 def test_documents_are_written_for_the_readers_on_the_host():

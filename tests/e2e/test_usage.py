@@ -75,7 +75,8 @@ def test_exit_status_is_the_commands():
 
 
 def test_command_and_output_belong_to_the_sudo_user():
-    result = nmt("-o", "/tmp/theirs.json", "--", "id", "-un", env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"})
+    under_sudo = {**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"}
+    result = nmt("-o", "/tmp/theirs.json", "--", "id", "-un", env=under_sudo)
     equal(result.stdout, "nobody\n")
     equal(os.stat("/tmp/theirs.json").st_uid, 65534)
     with open("/tmp/theirs.json") as output:

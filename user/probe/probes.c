@@ -166,21 +166,15 @@ uint64_t probes_untracked_processes(const struct probes *probes)
     return __atomic_load_n(&probes->programs->bss->untracked_processes, __ATOMIC_RELAXED);
 }
 
-static uint64_t count_skipped(const struct bpf_program *program)
+uint64_t probes_skipped_runs(const struct probes *probes)
 {
-    struct bpf_prog_info info = {0};
-    __u32 size = sizeof(info);
-    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
-    return info.recursion_misses;
-}
-
-struct skipped_runs probes_skipped_runs(const struct probes *probes)
-{
-    const struct nmt_bpf *skeleton = probes->programs;
-    uint64_t lifecycle = count_skipped(skeleton->progs.task_forked) +
-                         count_skipped(skeleton->progs.task_executed) +
-                         count_skipped(skeleton->progs.task_exited);
-    uint64_t calls =
-        count_skipped(skeleton->progs.mapping_enter) + count_skipped(skeleton->progs.mapping_exit);
-    return (struct skipped_runs){lifecycle + calls, lifecycle};
+    uint64_t skipped = 0;
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, probes->programs->obj) {
+        struct bpf_prog_info info = {0};
+        __u32 size = sizeof(info);
+        if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+            skipped += info.recursion_misses;
+    }
+    return skipped;
 }

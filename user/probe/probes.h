@@ -30,10 +30,6 @@ int probes_ring(const struct probes *probes);
 uint64_t probes_lost_records(const struct probes *probes);
 uint64_t probes_untracked_processes(const struct probes *probes);
 
-/* How often the kernel did not run a program, because another run was under way on that CPU. */
-struct skipped_runs {
-    uint64_t all;
-    uint64_t of_lifecycle; /* only these can affect heap figures: heap probes are never skipped */
-};
-
-struct skipped_runs probes_skipped_runs(const struct probes *probes);
+/* How often the kernel did not run a program, because another run was under way on that CPU. Heap
+ * probes are never skipped. */
+uint64_t probes_skipped_runs(const struct probes *probes);

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <fnmatch.h>
 #include <libiberty/demangle.h>
 
 #define DEEPEST_SCOPE 64
@@ -67,6 +68,25 @@ static void index_units(struct debug_info *info)
     VEC_SORT(&info->units, compare_units);
 }
 
+/* libdw 0.188 reads past a table of strings whose last one has no end. */
+static Dwarf *begin_dwarf(Elf *elf)
+{
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    size_t names = 0;
+    GElf_Shdr header;
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; dwarf && (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        Elf_Data *data = name && fnmatch("*debug*_str*", name, 0) == 0 && !strstr(name, "offsets")
+                             ? elf_getdata(section, NULL)
+                             : NULL;
+        if (data && data->d_buf && data->d_size)
+            ((char *)data->d_buf)[data->d_size - 1] = '\0';
+    }
+    return dwarf;
+}
+
 /* Left to itself, libdw would open whatever path the file names for its shared parts. */
 static bool link_shared_parts(struct debug_info *info, struct file_view view)
 {
@@ -76,7 +96,7 @@ static bool link_shared_parts(struct debug_info *info, struct file_view view)
         return true;
     info->shared = debug_file_shared_by(info->dwarf, view);
     if (info->shared.elf)
-        info->shared_dwarf = dwarf_begin_elf(info->shared.elf, DWARF_C_READ, NULL);
+        info->shared_dwarf = begin_dwarf(info->shared.elf);
     if (info->shared_dwarf)
         dwarf_setalt(info->dwarf, info->shared_dwarf);
     return info->shared_dwarf;
@@ -86,12 +106,12 @@ static struct debug_info *load(const struct image *image, struct file_view view)
 {
     struct debug_info *info = must_calloc(1, sizeof(*info));
     elf_list_functions(image->elf, &info->functions);
-    info->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+    info->dwarf = begin_dwarf(image->elf);
     if (!info->dwarf)
         info->separate = debug_file_of(image->elf, image->path, view);
     if (info->separate.elf) {
         elf_list_functions(info->separate.elf, &info->functions);
-        info->dwarf = dwarf_begin_elf(info->separate.elf, DWARF_C_READ, NULL);
+        info->dwarf = begin_dwarf(info->separate.elf);
     }
     VEC_SORT(&info->functions, compare_functions);
     if (info->dwarf && link_shared_parts(info, view))

@@ -148,7 +148,7 @@ void heap_watch_begin(struct space *space, const struct space *predecessor,
     const struct options *options = space->tracker->options;
     if (predecessor && space->slot->heap_on)
         inherit_attachments(space, predecessor, link->seq);
-    if (!space->heap.attachments.count || space->is_32_bit) {
+    if (!predecessor || !space->heap.attachments.count || space->is_32_bit) {
         heap_watch_stop(space, NULL);
         if (!options->all)
             heap_watch_start(space);
@@ -196,9 +196,9 @@ void heap_watch_thread_ended(struct space *space, pid_t thread)
 
 void heap_watch_check(struct space *space)
 {
-    if (space->slot->probes_gone && space->heap.attachments.count)
+    if (__atomic_exchange_n(&space->slot->probes_gone, false, __ATOMIC_RELAXED) &&
+        space->heap.attachments.count)
         renew(space);
-    space->slot->probes_gone = false;
 }
 
 void heap_watch_end(struct space *space)

@@ -85,13 +85,18 @@ void space_read_status(struct space *space)
     space_select(space);
 }
 
-/* In an exec, /proc shows the new memory before the space ends. A program can also move its stack
- * itself, and then the next reading is accepted. */
+/* In an exec, /proc shows the new memory before the space ends. If the space does not end, the exec
+ * was missed, or the program has moved its own stack: that is a loss, and the next reading holds.
+ */
 static bool is_same_exec(struct space *space)
 {
     uint64_t expected = space->start_stack;
-    space->start_stack = proc_read_start_stack(space->thread) ?: 1;
-    return space->start_stack == expected && expected != 1;
+    uint64_t found = proc_read_start_stack(space->thread);
+    if (found && found != expected) {
+        space->start_stack = found;
+        space->lost++;
+    }
+    return found == expected;
 }
 
 static void free_map(struct region_map *map)

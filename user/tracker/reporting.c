@@ -8,6 +8,7 @@
 #include "tracker/spaces.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #define READING_ATTEMPTS 20
@@ -49,14 +50,16 @@ static void refresh(struct tracker *tracker)
         usleep(1000);
         spaces_catch_up(tracker);
     }
-    tracker->skipped = probes_skipped_runs(&tracker->probes);
-    tracker->statistics.skipped_runs = tracker->skipped.all;
+    uint64_t skipped = probes_skipped_runs(&tracker->probes);
+    if (skipped != tracker->statistics.skipped_runs && tracker->options->all) /* perhaps a fork */
+        probes_adopt(&tracker->probes, EVERY_PROCESS);
+    tracker->statistics.skipped_runs = skipped;
 }
 
 /* A skipped run cannot be traced to a process, so it counts against all. */
 static struct process_facts facts_of(const struct space *space)
 {
-    const struct skipped_runs *skipped = &space->tracker->skipped;
+    uint64_t skipped = space->tracker->statistics.skipped_runs - space->skipped_before;
     uint64_t lost = space->lost + (space->slot ? space->slot->lost : 0);
     struct process_facts facts = {
         .pid = space->pid,
@@ -65,13 +68,12 @@ static struct process_facts facts_of(const struct space *space)
         .is_named_target = space->is_named_target,
         .exited = !space->slot,
         .regions_known = space->regions_known && (space->slot || !space->is_32_bit),
-        .lost_records = lost + skipped->all - space->skipped_before.all,
+        .lost_records = lost + skipped,
         .usage = space->usage,
         .snapshot = &space->collector.snapshot,
         .sites = &space->program->sites,
         .timeline = &space->timeline,
     };
-    lost += skipped->of_lifecycle - space->skipped_before.of_lifecycle;
     facts.coverage = heap_watch_coverage(space, lost, &facts.heap_note);
     return facts;
 }
@@ -203,6 +205,7 @@ void reporting_make(struct tracker *tracker, struct output *output, bool is_last
     }
     if (!is_last && (!is_document || tracker->options->all))
         spaces_drop(tracker, false);
+    malloc_trim(0); /* or a storm of processes would leave the tracker as large as it made it */
 }
 
 void reporting_sum_up(struct tracker *tracker)

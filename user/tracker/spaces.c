@@ -43,7 +43,7 @@ static struct space *create_space(struct tracker *tracker, uint32_t index)
         .is_newcomer = tracker->has_baseline,
         .sequencer = {.deliver = translate_record, .context = space, .paused = true},
         .usage = USAGE_UNKNOWN,
-        .skipped_before = tracker->skipped,
+        .skipped_before = tracker->statistics.skipped_runs,
     };
     copy_comm(space);
     collector_init(&space->collector,

@@ -60,6 +60,7 @@ static int load(struct tracker *tracker)
         .all_processes = options->all,
         .follow_children = !options->no_children,
         .children_inherit = tracker->children_inherit,
+        .events_may_swap = !tracker->events_stay_put,
         .whole_heap_stacks = options->level == LEVEL_DETAIL,
         .always_copy = options->always_copy,
     };

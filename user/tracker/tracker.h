@@ -62,10 +62,10 @@ struct space {
     nanoseconds last_reading;
 
     struct kernel_usage usage;
-    int64_t growth;                     /* of anonymous memory, smoothed over reports */
-    uint64_t lost;                      /* records, but for those still counted in the slot */
-    struct skipped_runs skipped_before; /* it began */
-    nanoseconds gone_since;             /* from /proc, while its slot still lives */
+    int64_t growth;          /* of anonymous memory, smoothed over reports */
+    uint64_t lost;           /* records, but for those still counted in the slot */
+    uint64_t skipped_before; /* runs of programs, before it began */
+    nanoseconds gone_since;  /* from /proc, while its slot still lives */
     struct heap_watch heap;
     struct process_view *baseline; /* NULL until its first report */
     bool is_newcomer;              /* it began after the baseline was taken */
@@ -90,7 +90,6 @@ struct tracker {
     space_vec busy_spaces; /* with a generation open */
     struct space *by_slot[MAX_SPACES];
     pid_t hidden_pid; /* the calibration's */
-    struct skipped_runs skipped;
     uint64_t untracked_seen;
     bool has_baseline;
     struct tracker_statistics statistics;
