@@ -1,5 +1,5 @@
-/* What only a dying process can still tell: its RSS, and how far its stack has grown. Each way out
- * is hooked before the thread drops its memory. */
+/* What only a dying process can still tell: its RSS, how far its stack has grown, and whose probes
+ * go with it. Each way out is hooked before the thread drops its memory and its perf events. */
 #pragma once
 
 #include "lifecycle.h"
@@ -50,11 +50,43 @@ static __always_inline __u64 counted_pages(struct mm_struct *mm, const int which
     return sum.total > 0 ? sum.total : 0;
 }
 
+static __always_inline void endanger_probes(struct task_struct *victim)
+{
+    __u32 tgid = BPF_CORE_READ(victim, tgid);
+    struct process *process = bpf_map_lookup_elem(&processes, &tgid);
+    struct space_slot *space = process ? live_space(process->slot, process->space_id) : NULL;
+    if (space && !space->pinned && !space->usage.final)
+        space->probes_gone = true;
+}
+
+/* Before Linux 6.12 the scheduler may swap the inherited perf events of two related tasks.
+ * Whichever exits first then destroys the other's, and with them its heap probes. Events that are
+ * still a clone of the parent's may yet be swapped, in what is left of this exit. */
+static __always_inline void notice_swapped_events(struct task_struct *task, bool ends_process)
+{
+    struct perf_event_context *events = perf_events_of(task);
+    if (!config.events_may_swap || !events)
+        return;
+    struct perf_event *oldest =
+        (void *)BPF_CORE_READ(events, event_list.prev) -
+        __builtin_preserve_field_info(((struct perf_event *)0)->event_entry, BPF_FIELD_BYTE_OFFSET);
+    struct task_struct *owner = BPF_CORE_READ(oldest, hw.target);
+    if (BPF_CORE_READ(owner, pid) != task->pid)
+        endanger_probes(owner);
+    if (BPF_CORE_READ(events, parent_ctx))
+        endanger_probes(ends_process ? BPF_CORE_READ(task, real_parent) : task);
+}
+
 static __noinline void take_last_words(bool ends_process)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct process process = {};
-    if (!find_process(task, &process) || process.borrows)
+    if (!find_process(task, &process))
+        return;
+    __u32 live = task->signal->live.counter;
+    ends_process |= live == 1;
+    notice_swapped_events(task, ends_process);
+    if (process.borrows)
         return;
     struct space_slot *space = live_space(process.slot, process.space_id);
     bool group_is_exiting = task->signal->flags & SIGNAL_GROUP_EXIT;
@@ -62,14 +94,13 @@ static __noinline void take_last_words(bool ends_process)
         return;
 
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
-    __u32 live = task->signal->live.counter;
     space->usage = (struct exit_usage){
         .file = counted_pages(mm, MM_FILEPAGES),
         .anon = counted_pages(mm, MM_ANONPAGES),
         .swap = counted_pages(mm, MM_SWAPENTS),
         .shared = counted_pages(mm, MM_SHMEMPAGES),
         .threads = live,
-        .final = ends_process || live == 1,
+        .final = ends_process,
     };
     if (task->mm->start_stack != space->start_stack) /* its exec was skipped */
         count_loss(space);

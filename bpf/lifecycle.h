@@ -315,33 +315,6 @@ int BPF_PROG(task_executed, struct task_struct *task, int old_tid)
     return 0;
 }
 
-static __always_inline void endanger_probes(struct task_struct *victim)
-{
-    __u32 tgid = BPF_CORE_READ(victim, tgid);
-    struct process *process = bpf_map_lookup_elem(&processes, &tgid);
-    struct space_slot *space = process ? live_space(process->slot, process->space_id) : NULL;
-    if (space && !space->pinned && !space->usage.final)
-        space->probes_gone = true;
-}
-
-/* Before Linux 6.12 the scheduler may swap the inherited perf events of two related tasks.
- * Whichever exits first then destroys the other's, and with them its heap probes. Events that are
- * still a clone of the parent's may yet be swapped, in what is left of this exit. */
-static __always_inline void notice_swapped_events(struct task_struct *task)
-{
-    struct perf_event_context *events = perf_events_of(task);
-    if (!config.events_may_swap || !events)
-        return;
-    struct perf_event *oldest =
-        (void *)BPF_CORE_READ(events, event_list.prev) -
-        __builtin_preserve_field_info(((struct perf_event *)0)->event_entry, BPF_FIELD_BYTE_OFFSET);
-    struct task_struct *owner = BPF_CORE_READ(oldest, hw.target);
-    if (BPF_CORE_READ(owner, pid) != task->pid)
-        endanger_probes(owner);
-    if (BPF_CORE_READ(events, parent_ctx))
-        endanger_probes(task->signal->live.counter ? task : BPF_CORE_READ(task, real_parent));
-}
-
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(task_exited, struct task_struct *task)
 {
@@ -349,7 +322,6 @@ int BPF_PROG(task_exited, struct task_struct *task)
     if (!find_process(task, &process))
         return 0;
     forget_thread(task->pid);
-    notice_swapped_events(task);
     bool last = !task->signal->live.counter;
     if (last)
         forget_process(task);

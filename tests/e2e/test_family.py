@@ -76,7 +76,7 @@ def test_leader_exits_first_under_all():
 @core
 def test_a_relatives_exit_never_stops_probes_silently():
     rows, roles = play("generations")
-    equal(len(roles), 12)
+    equal(len(roles), 200)
     can_lose_probes = os.uname().release.startswith("6.1.")
     for _, pid in roles:
         row = only(rows, pid=pid)

@@ -106,11 +106,11 @@ static void generations(void)
     cpu_set_t one = {0};
     CPU_SET(0, &one);
     REQUIRE(sched_setaffinity(0, sizeof(one), &one) == 0);
-    for (int i = 0; i < 12; i++) {
+    for (int i = 0; i < 200; i++) {
         pid_t child = fork();
         if (child == 0) {
             pid_t grandchild = fork();
-            for (int turns = 0; turns < i; turns++)
+            for (int turns = 0; turns < i % 12; turns++)
                 sched_yield();
             if (grandchild == 0)
                 _exit(EXIT_SUCCESS);
