@@ -3,6 +3,8 @@
 
 #include "stacks.h"
 
+#include <asm-generic/errno-base.h>
+
 struct {
     __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
     __uint(max_entries, 1);
@@ -172,6 +174,8 @@ static __always_inline void finish_call(const struct caller *caller, __u64 resul
     thread->call_sp = 0;
     thread->freed_last = 0;
     thread->vanished = false;
+    if (thread->result_at ? (int)result == ENOMEM : !result && !thread->shape.manner)
+        note_refusal(caller->space, thread->size);
     if (thread->shape.result | thread->shape.manner | thread->shape.is_pool)
         result = interpret_result(thread, result);
     if (!result && !thread->old_address)

@@ -328,6 +328,8 @@ int BPF_PROG(task_exited, struct task_struct *task)
     struct space_slot *space = live_space(process.slot, process.space_id);
     if (!space || process.borrows)
         return 0;
+    space->exit_code = task->exit_code;
+    space->out_of_memory = !!BPF_CORE_READ(task, signal, oom_mm);
     if (last)
         end_space(space, process.slot, task);
     else if (!(task->signal->flags & SIGNAL_GROUP_EXIT))

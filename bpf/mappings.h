@@ -190,11 +190,12 @@ static __always_inline __u64 hidden_return_address(__u64 slot)
 
 /* Inside an allocator, the stack is that of the allocator's caller. */
 static __always_inline void capture_call_site(struct mapping_record *record, struct workspace *work,
-                                              const struct caller *caller)
+                                              const struct caller *caller, bool in_system_call)
 {
     const struct thread *thread = caller->thread;
     struct pt_regs *regs = user_regs();
-    struct unwind_regs from = {.address = regs->ip - 1, .sp = regs->sp, .bp = regs->bp};
+    struct unwind_regs from = {
+        .address = regs->ip - in_system_call, .sp = regs->sp, .bp = regs->bp};
 
     if (inside_allocator(thread, from.sp)) {
         record->head.flags |= RECORD_NESTED;
@@ -223,11 +224,14 @@ static __always_inline void send_call(const struct caller *caller, struct worksp
     struct mapping_record *record = &work->mapping;
     *record = (struct mapping_record){
         .begin = caller->thread->syscall_epoch ? caller->thread->syscall_begin : NO_BEGIN};
+    /* An allocator has other ways to try, and its own probes tell if all fail. */
+    if (call->number == SYS_MMAP && call->result == -ENOMEM && !caller->thread->call_sp)
+        note_refusal(caller->space, arguments[2]);
     if (!describe_call(record, work, call, arguments))
         return;
     barrier();
     if (acquires(record))
-        capture_call_site(record, work, caller);
+        capture_call_site(record, work, caller, true);
     bool maps_code = record->inode && (record->prot & PROT_EXEC);
     if (maps_code) /* other code may have been here, in this process or in a relative */
         caller->space->salt = random_word();

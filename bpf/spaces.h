@@ -85,6 +85,12 @@ static __always_inline void count_loss(struct space_slot *space)
     __sync_fetch_and_add(&lost_in_all_spaces, 1);
 }
 
+static __always_inline void note_refusal(struct space_slot *space, __u64 size)
+{
+    if (!space->failed_size)
+        space->failed_size = size;
+}
+
 static __always_inline __u64 random_word(void)
 {
     return (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();

@@ -21,6 +21,8 @@
 #define ARCH_SIGNAL_SP 160
 #define ARCH_SIGNAL_IP 168
 
+#define ARCH_HUGE_PAGE_SIZE (2ULL << 20)
+#define ARCH_FAULT_PAGE_PRESENT 1
 #define ARCH_SYS_URETPROBE 335
 
 #ifdef __bpf__

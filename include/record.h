@@ -49,13 +49,16 @@ struct space_slot {
     __u32 origin;     /* enum space_origin */
     __u32 replaced;   /* it ended by exec */
     __u32 is_32_bit;
-    __u32 borrowers;   /* other processes that live in it */
-    __u32 pinned;      /* by user space: it has perf events of its own, not only inherited ones */
-    __u32 probes_gone; /* a relative exited and took the inherited events along */
+    __u32 exit_code;     /* as wait gives it */
+    __u32 out_of_memory; /* the kernel chose it to be killed */
+    __u32 borrowers;     /* other processes that live in it */
+    __u32 pinned;        /* by user space: it has perf events of its own, not only inherited ones */
+    __u32 probes_gone;   /* a relative exited and took the inherited events along */
     __u32 copy_second;
     __u64 copied_bytes; /* of stacks, in copy_second */
     __u64 start_time;   /* ns of CLOCK_MONOTONIC */
     __u64 start_stack;
+    __u64 failed_size; /* of the first allocation that was refused */
     struct exit_usage usage;
     char comm[COMM_SIZE];
 } __attribute__((aligned(64))); /* slots share no cache line */
@@ -77,6 +80,7 @@ enum record_kind {
     RECORD_DETACH_END,
     RECORD_BREAK,
     RECORD_ADVISE_FORK,
+    RECORD_TOUCH,
     /* struct task_record */
     RECORD_START,
     RECORD_THREAD_START,
@@ -200,5 +204,6 @@ struct probe_config {
     __u8 events_may_swap;
     __u8 whole_heap_stacks;
     __u8 always_copy;
+    __u8 faults;
     __u8 default_huge_shift;
 };

@@ -16,7 +16,7 @@ LINK_glibc-static := -static -Wl,-u,pvalloc
 
 PROGRAMS := $(addprefix build/programs/, \
 	$(filter-out plugin, $(basename $(notdir $(filter-out %.h, $(wildcard tests/programs/*))))) \
-	$(ALLOCATORS:%=known-%) $(ALLOCATORS:%=operators-%) known-musl known-musl-static \
+	heaps-jemalloc $(ALLOCATORS:%=known-%) $(ALLOCATORS:%=operators-%) known-musl known-musl-static \
 	puppet-musl puppet-stripped puppet-linked known-stripped first.so second.so)
 
 $(PROGRAMS): $(PROGRAM_HEADERS) | build/programs
@@ -37,6 +37,9 @@ build/programs/%: tests/programs/%.go
 	CGO_ENABLED=0 GOCACHE=$(CURDIR)/build/go-cache /usr/bin/go build -o $@ $<
 
 build/programs/known-%: tests/programs/known.c
+	$(CC) $(PROGRAM_FLAGS) -o $@ $< $(LINK_$*)
+
+build/programs/heaps-%: tests/programs/heaps.c
 	$(CC) $(PROGRAM_FLAGS) -o $@ $< $(LINK_$*)
 
 build/programs/operators-%: tests/programs/operators.cpp
@@ -88,7 +91,7 @@ test:
 	@HOST_FLAGS='$(subst ',,$(INCLUDES))' BPF_FLAGS='$(BPF_FLAGS)' /usr/bin/python3 tests/run.py $(ONLY)
 
 .PHONY: bench-programs
-bench-programs: all build/programs/puppet build/bench/collector build/bench/pairs build/bench/floor
+bench-programs: all build/programs/puppet build/programs/heaps build/bench/collector build/bench/pairs build/bench/floor
 
 build/bench/pairs: tests/bench/pairs.c $(PROGRAM_HEADERS)
 	@mkdir -p $(@D)

@@ -1,4 +1,5 @@
 #include "options.h"
+#include "tracker/asking.h"
 #include "tracker/check.h"
 #include "tracker/run.h"
 
@@ -15,6 +16,9 @@ static int act(const struct options *options)
         return EXIT_SUCCESS;
     case ACTION_CHECK:
         return check_and_print(options->verbose);
+    case ACTION_HEAP:
+    case ACTION_QUERY:
+        return asking_run(options);
     default:
         return tracker_run(options);
     }

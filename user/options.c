@@ -16,7 +16,8 @@
 struct parser {
     struct options *options;
     const char *name; /* of the option being read */
-    int level, by, format;
+    int level, by, format, question;
+    bool views_given;
     bool overhead_given;
     const char *needs_all; /* an option that was given and means nothing without --all */
 };
@@ -146,6 +147,9 @@ enum option_id {
     OPTION_SKIP_FRAMES,
     OPTION_NO_HEADER,
     OPTION_STATISTICS,
+    OPTION_FAULTS,
+    OPTION_GRANULE,
+    OPTION_SHOW,
 };
 
 #define FLAG(name, id)                                                                             \
@@ -186,6 +190,9 @@ static const struct option known_options[] = {
     VALUE("skip-frames", OPTION_SKIP_FRAMES),
     FLAG("no-header", OPTION_NO_HEADER),
     FLAG("statistics", OPTION_STATISTICS),
+    FLAG("faults", OPTION_FAULTS),
+    VALUE("granule", OPTION_GRANULE),
+    VALUE("show", OPTION_SHOW),
     FLAG("verbose", 'v'),
     FLAG("help", 'h'),
     FLAG("version", 'V'),
@@ -213,6 +220,8 @@ static bool *flag_of(struct options *options, int id)
         return &options->report.no_header;
     case OPTION_STATISTICS:
         return &options->statistics;
+    case OPTION_FAULTS:
+        return &options->faults;
     case 'v':
         return &options->verbose;
     default:
@@ -226,10 +235,24 @@ static int take_pattern(string_vec *patterns, const char *value)
     return 0;
 }
 
+static int take_views(struct parser *parser, const char *value)
+{
+    static const char *const names[] = {"totals", "largest", "sizes", "free", "maps", "all", NULL};
+    static const unsigned views[] = {0, SHOW_LARGEST, SHOW_SIZES, SHOW_FREE, SHOW_MAPS, SHOW_ALL};
+    char *list = must_strdup(value);
+    int choice = 0;
+    parser->views_given = true;
+    for (char *rest = list, *word;
+         (word = strsep(&rest, ",")) && take_choice(parser, word, names, &choice) == 0;)
+        parser->options->report.heap_views |= views[choice];
+    free(list);
+    return choice < 0 ? -1 : 0;
+}
+
 static int take_report_option(struct parser *parser, int id, const char *value)
 {
-    static const char *const groupings[] = {"process", "category", "module",
-                                            "site",    "region",   NULL};
+    static const char *const groupings[] = {"process", "category", "module", "site",
+                                            "region",  "cause",    NULL};
     static const char *const scales[] = {"B", "KB", "MB", "GB", NULL};
     struct report_settings *report = &parser->options->report;
     switch (id) {
@@ -241,6 +264,10 @@ static int take_report_option(struct parser *parser, int id, const char *value)
         return take_choice(parser, value, scales, &report->scale);
     case OPTION_TOP:
         return take_count(parser, value, &report->top, 1);
+    case OPTION_SHOW:
+        return take_views(parser, value);
+    case OPTION_GRANULE:
+        return take_size(parser, value, &report->granule, 1, UINT64_MAX, "a size, such as 4K");
     case OPTION_SKIP_FRAMES:
         return take_pattern(&report->analysis.wrappers, value);
     default:
@@ -315,16 +342,34 @@ static int complain_of_option(int id, const char *word)
     return log_failure("unknown or ambiguous option %s; see --help", word);
 }
 
-/* A word outside any option: `check`, or one more of `-p $(pidof NAME)`. */
+static int take_question(struct parser *parser, const char *word)
+{
+    static const char *const questions[] = {"summary",     "detail",     "baseline", "summary.diff",
+                                            "detail.diff", "leaks",      "map",      "causes",
+                                            "heap",        "statistics", "stop",     NULL};
+    parser->question = parse_choice(word, questions);
+    if (parser->question != UNSET)
+        return 0;
+    return log_failure("a tracker cannot be asked for '%s'; see --help for what it answers", word);
+}
+
+/* A word outside any option: an action and its operands, or one more of `-p $(pidof NAME)`. */
 static int take_word(struct parser *parser, int previous_id, const char *word)
 {
-    if (previous_id == 'p' && word[0] >= '0' && word[0] <= '9')
+    static const char *const actions[] = {"check", "heap", "query", NULL};
+    struct options *options = parser->options;
+    bool asks = options->action == ACTION_HEAP || options->action == ACTION_QUERY;
+    int action = parse_choice(word, actions);
+    parser->name = "pid";
+    if ((previous_id == 'p' || asks) && word[0] >= '0' && word[0] <= '9')
         return take_pids(parser, word);
-    if (parse_choice(word, (const char *const[]){"check", NULL}) == 0) {
-        parser->options->action = ACTION_CHECK;
-        return 0;
-    }
-    return log_failure("unexpected '%s'; a process id goes after -p, and a command after --", word);
+    if (options->action == ACTION_QUERY && parser->question == UNSET)
+        return take_question(parser, word);
+    if (options->action != ACTION_TRACK || action == UNSET)
+        return log_failure("unexpected '%s'; a process id goes after -p, and a command after --",
+                           word);
+    options->action = ACTION_CHECK + action;
+    return 0;
 }
 
 static int read_arguments(struct parser *parser, int argc, char **argv)
@@ -419,8 +464,33 @@ static const char *find_conflict(const struct options *options, bool to_terminal
     if (report->analysis.diff &&
         (report->format == FORMAT_FOLDED || report->format == FORMAT_PPROF))
         return "a profile holds no changes: use --diff with text, csv, json or html";
+    if (report->granule || report->heap_views)
+        return "--granule and --show go with `nmt-bpf heap`";
     if (report->format == FORMAT_PPROF && to_terminal)
         return "a pprof profile is binary: write it to a file with -o";
+    return NULL;
+}
+
+/* Answers are text unless another format is asked for, in a pipe too. */
+static const char *settle_question(const struct parser *parser)
+{
+    struct options *options = parser->options;
+    struct report_settings *report = &options->report;
+    settle_report(parser, true);
+    options->question = options->action == ACTION_HEAP ? ASK_HEAP : parser->question;
+    if (!parser->views_given) /* maps in text are long */
+        report->heap_views =
+            report->format == FORMAT_HTML || report->granule ? SHOW_ALL : SHOW_ALL & ~SHOW_MAPS;
+    report->granule = report->granule ?: USUAL_GRANULE;
+    if (options->pids.count != 1 || options->all || options->command ||
+        (int)options->question == UNSET)
+        return "give one process: `nmt-bpf heap -p PID` or `nmt-bpf query PID WHAT`";
+    if (parser->by != UNSET || report->analysis.diff || report->analysis.leaks ||
+        report->analysis.at_peak)
+        return "the question says what is shown: leave out --by, --diff, --leaks and --at-peak";
+    if (options->question == ASK_HEAP && report->format != FORMAT_TEXT &&
+        report->format != FORMAT_JSON && report->format != FORMAT_HTML)
+        return "heap state comes as text, json or html";
     return NULL;
 }
 
@@ -430,9 +500,14 @@ int options_parse(struct options *options, int argc, char **argv, bool output_is
                                 .heap_processes = 64,
                                 .max_memory = 2ULL << 30,
                                 .report.scale = SCALE_TO_FIT};
-    struct parser parser = {.options = options, .level = UNSET, .by = UNSET, .format = UNSET};
+    struct parser parser = {
+        .options = options, .level = UNSET, .by = UNSET, .format = UNSET, .question = UNSET};
     if (read_arguments(&parser, argc, argv) < 0)
         return -1;
+    if (options->action == ACTION_HEAP || options->action == ACTION_QUERY) {
+        const char *problem = settle_question(&parser);
+        return problem ? log_failure("%s", problem) : 0;
+    }
     if (options->action != ACTION_TRACK)
         return 0;
     const struct selection *selection = &options->selection;

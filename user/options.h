@@ -5,10 +5,11 @@
 #include "base/clock.h"
 #include "proc/proc.h"
 #include "report/report.h"
+#include "serve/request.h"
 
 enum { EXIT_USAGE = 2 };
 
-enum action { ACTION_TRACK, ACTION_CHECK, ACTION_HELP, ACTION_VERSION };
+enum action { ACTION_TRACK, ACTION_CHECK, ACTION_HEAP, ACTION_QUERY, ACTION_HELP, ACTION_VERSION };
 enum level { LEVEL_VM, LEVEL_SUMMARY, LEVEL_DETAIL };
 
 /* Narrows --all. A process must match one entry of each list that has any. */
@@ -19,6 +20,7 @@ struct selection {
 
 struct options {
     enum action action;
+    enum question question;
     pid_vec pids;
     bool all;
     char **command; /* or NULL */
@@ -28,7 +30,7 @@ struct options {
     nanoseconds interval, duration; /* NEVER if there is none */
     enum level level;
     uint64_t sample_bytes;
-    bool always_copy, no_return_probes;
+    bool faults, always_copy, no_return_probes;
     pool_function_vec pools;
     double max_overhead; /* a share of a core; 0 is unlimited */
     size_t heap_processes;

@@ -146,6 +146,7 @@ struct pid {
 
 struct signal_struct {
     atomic_t live;
+    struct mm_struct *oom_mm;
     unsigned int flags;
 };
 
@@ -210,7 +211,7 @@ struct shmid_kernel {
 struct task_struct {
     struct nsproxy *nsproxy;
     unsigned int flags;
-    int pid, tgid;
+    int pid, tgid, exit_code, pagefault_disabled;
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;

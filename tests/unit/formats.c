@@ -27,7 +27,9 @@ TEST(csv_columns_are_the_promised_ones)
                       "malloc_bytes,malloc_blocks,accuracy\n",
         [BY_SITE] = "time,pid,comm,kind,module,function,bytes,count,resident_bytes,stack,stack_end,"
                     "source,accuracy\n",
-        [BY_REGION] = "time,pid,comm,start,end,state,category,name\n",
+        [BY_REGION] = "time,pid,comm,start,end,state,category,name,resident_bytes\n",
+        [BY_CAUSE] = "time,pid,comm,cause,resident_bytes,swap_bytes,huge_page_bytes,lazy_free_"
+                     "bytes,page_table_bytes,diagnosis\n",
     };
     for (size_t by = 0; by < COUNT_OF(headers); by++) {
         struct scene *scene = scene_new((struct report_settings){.format = FORMAT_CSV, .by = by});

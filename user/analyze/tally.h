@@ -22,7 +22,7 @@ enum figure {
     FIGURES,
 };
 
-enum site_kind { KIND_MALLOC, KIND_COMMIT, KIND_RESERVE };
+enum site_kind { KIND_MALLOC, KIND_COMMIT, KIND_RESERVE, KIND_FAULT };
 
 const char *site_kind_name(enum site_kind kind);
 

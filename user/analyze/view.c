@@ -1,15 +1,17 @@
 #include "analyze/view.h"
 
 #include "analyze/blame.h"
+#include "analyze/causes.h"
 #include "analyze/leaks.h"
 #include "analyze/reservations.h"
+#include "record.h"
 
 #include <math.h>
 
 struct builder {
     struct process_view *view;
     const struct analysis_settings *settings;
-    bool with_sites;
+    bool with_sites, with_verdicts;
     struct blamer blamer;
     struct id_map lines_of_rows;
 };
@@ -75,9 +77,11 @@ static void count_reservation(struct builder *builder, const struct reservation 
     int64_t resident = 0;
     for (struct stretch part = {0}; stretch_next(&facts->snapshot->regions, reservation, &part);) {
         int64_t part_resident = 0;
-        for (size_t i = 0; facts->resident && i < part.regions; i++)
-            part_resident += (int64_t)facts->resident[(*place)++];
+        for (size_t i = 0; facts->survey && i < part.regions; i++)
+            part_resident += (int64_t)facts->survey->resident[(*place)++];
         resident += part_resident;
+        if (facts->survey)
+            id_map_put(&builder->view->stretches, part.range.start, part_resident + 1);
         if (part.committed) {
             tally_add(category, COMMITTED, (int64_t)range_size(part.range));
             count_for_site(builder, KIND_COMMIT, part.site, part.range, part_resident);
@@ -96,6 +100,70 @@ static void round_parts(struct tally *tally, enum figure figure)
         tally->now[figure] = (tally->now[figure] + BLOCK_PARTS / 2) / BLOCK_PARTS;
 }
 
+static bool has_pages(const struct process_view *view)
+{
+    return view->facts.survey && view->facts.survey->has_pages;
+}
+
+static void count_resident_blocks(struct process_view *view, const uint32_t *row_of_site)
+{
+    const struct heap *heap = &view->facts.snapshot->heap;
+    struct block_cursor cursor = {0};
+    for (const struct block *block; (block = block_table_next(&heap->blocks, &cursor));) {
+        if (!row_of_site[block->site] || !block->size)
+            continue;
+        uint64_t start = block->address & ~POOL_BIT;
+        uint64_t resident = page_set_resident(&view->facts.survey->heaps.pages,
+                                              (struct range){start, start + block->size});
+        uint64_t weight = heap_weigh(heap, block).bytes;
+        tally_add(&view->sites.rows.at[row_of_site[block->site] - 1], RESIDENT,
+                  (int64_t)(weight == block->size ? resident : resident * weight / block->size));
+    }
+}
+
+/* A huge page is made resident whole by one fault. */
+static int64_t resident_by_touch(struct page_set *pages, const struct id_map *faults_by_frame,
+                                 uint64_t page)
+{
+    uint64_t frame = page & ~(ARCH_HUGE_PAGE_SIZE - 1);
+    if (id_map_get(faults_by_frame, frame) == 1 &&
+        page_set_resident(pages, (struct range){frame, frame + ARCH_HUGE_PAGE_SIZE}) ==
+            ARCH_HUGE_PAGE_SIZE)
+        return ARCH_HUGE_PAGE_SIZE;
+    return (int64_t)page_set_resident(pages, (struct range){page, page + ARCH_PAGE_SIZE});
+}
+
+static void count_touches(struct builder *builder)
+{
+    const struct process_facts *facts = &builder->view->facts;
+    struct id_map faults_by_frame = {0};
+    struct block_cursor cursor = {0};
+    struct amount *amounts = must_calloc(facts->sites->sites.count, sizeof(*amounts));
+    for (const struct block *page; (page = block_table_next(&facts->snapshot->touches, &cursor));) {
+        uint64_t frame = page->address & ~(ARCH_HUGE_PAGE_SIZE - 1);
+        id_map_put(&faults_by_frame, frame, id_map_get(&faults_by_frame, frame) + 1);
+    }
+    cursor = (struct block_cursor){0};
+    for (const struct block *page; (page = block_table_next(&facts->snapshot->touches, &cursor));) {
+        int64_t bytes =
+            has_pages(builder->view)
+                ? resident_by_touch(&facts->survey->touched_pages, &faults_by_frame, page->address)
+                : (int64_t)page->size;
+        amounts[page->site].bytes += bytes;
+        amounts[page->site].parts += bytes > 0;
+    }
+    for (site_id site = 0; site < facts->sites->sites.count; site++) {
+        if (!amounts[site].bytes)
+            continue;
+        struct tally *row = rows_of(builder, KIND_FAULT, site).site;
+        tally_add(row, SITE_BYTES, amounts[site].bytes);
+        tally_add(row, SITE_COUNT, amounts[site].parts);
+        tally_add(row, RESIDENT, amounts[site].bytes);
+    }
+    id_map_clear(&faults_by_frame);
+    free(amounts);
+}
+
 static uint32_t count_heap_site(struct builder *builder, const struct heap *heap, site_id site)
 {
     const struct site_usage *usage = &heap->sites.at[site];
@@ -109,7 +177,8 @@ static uint32_t count_heap_site(struct builder *builder, const struct heap *heap
     tally_add(rows.site, SITE_COUNT, live.parts);
     tally_add(rows.site, ALLOCATED_BYTES, usage->allocated.bytes);
     tally_add(rows.site, ALLOCATED_BLOCKS, usage->allocated.parts);
-    rows.site->now[RESIDENT] = UNKNOWN;
+    if (!has_pages(builder->view) || builder->settings->at_peak)
+        rows.site->now[RESIDENT] = UNKNOWN;
     return rows.site - builder->view->sites.rows.at + 1;
 }
 
@@ -128,7 +197,9 @@ static void count_heap_sites(struct builder *builder, ticks now)
             round_parts(row, ALLOCATED_BLOCKS);
         }
     }
-    if (builder->settings->leaks)
+    if (has_pages(view))
+        count_resident_blocks(view, row_of_site);
+    if (builder->with_verdicts)
         leaks_judge(&view->sites, row_of_site, heap, now);
     free(row_of_site);
 }
@@ -140,7 +211,7 @@ static void count_totals(struct process_view *view)
     const struct kernel_usage *usage = &facts->usage;
     int64_t *blank = view->categories.blank;
     blank[RESERVED] = blank[COMMITTED] = facts->regions_known ? 0 : UNKNOWN;
-    blank[RESIDENT] = facts->resident ? 0 : UNKNOWN;
+    blank[RESIDENT] = facts->survey ? 0 : UNKNOWN;
     blank[MALLOC_BYTES] = blank[MALLOC_BLOCKS] = facts->coverage == COVERAGE_OFF ? UNKNOWN : 0;
     memcpy(view->modules.blank, blank, sizeof(view->modules.blank));
     memcpy(view->sites.blank, blank, sizeof(view->sites.blank));
@@ -162,9 +233,12 @@ static void count_totals(struct process_view *view)
 void view_build(struct process_view *view, const struct process_facts *facts,
                 const struct analysis_settings *settings, enum view_depth depth, ticks now)
 {
-    bool with_sites = depth == VIEW_SITES;
+    bool with_sites = depth >= VIEW_SITES;
     *view = (struct process_view){.facts = *facts};
-    struct builder builder = {.view = view, .settings = settings, .with_sites = with_sites};
+    struct builder builder = {.view = view,
+                              .settings = settings,
+                              .with_sites = with_sites,
+                              .with_verdicts = settings->leaks || depth == VIEW_CAUSES};
     if (with_sites)
         blamer_init(&builder.blamer, facts->sites, &settings->wrappers);
     count_totals(view);
@@ -174,6 +248,11 @@ void view_build(struct process_view *view, const struct process_facts *facts,
         count_reservation(&builder, &each, &place);
     if (with_sites && facts->coverage != COVERAGE_OFF)
         count_heap_sites(&builder, now);
+    if (with_sites && facts->snapshot->touches.shards)
+        count_touches(&builder);
+    if (depth == VIEW_CAUSES)
+        causes_explain(view, &builder.blamer);
+    view->facts.survey = NULL;
     blamer_free(&builder.blamer);
     id_map_clear(&builder.lines_of_rows);
 }
@@ -184,9 +263,7 @@ void view_compare(struct process_view *view, const struct process_view *baseline
     tally_table_compare(&view->categories, &baseline->categories);
     tally_table_compare(&view->modules, &baseline->modules);
     tally_table_compare(&view->sites, &baseline->sites);
-    VEC_EACH (row, &view->sites.rows)
-        if (row->kind == KIND_MALLOC)
-            row->now[RESIDENT] = row->change[RESIDENT] = UNKNOWN;
+    tally_table_compare(&view->causes, &baseline->causes);
 }
 
 /* Blocks lie inside committed memory, so the larger of the two says more than their sum. */
@@ -227,4 +304,34 @@ void view_free(struct process_view *view)
     tally_table_free(&view->categories);
     tally_table_free(&view->modules);
     tally_table_free(&view->sites);
+    tally_table_free(&view->causes);
+    id_map_clear(&view->stretches);
+    free(view->diagnosis);
+}
+
+int64_t view_resident_at(const struct process_view *view, uint64_t start)
+{
+    int64_t found = (int64_t)id_map_get(&view->stretches, start);
+    return found ? found - 1 : UNKNOWN;
+}
+
+struct process_view *view_copy(const struct process_view *view)
+{
+    struct process_view *copy = must_copy(view, sizeof(*view));
+    struct tally_table *tables[] = {&copy->categories, &copy->modules, &copy->sites, &copy->causes};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        struct tally_table original = *tables[i];
+        VEC_COPY(&tables[i]->rows, &original.rows);
+        tables[i]->places = (struct id_map){0};
+    }
+    copy->stretches = (struct id_map){0};
+    copy->diagnosis = NULL;
+    return copy;
+}
+
+void view_free_copy(struct process_view *copy)
+{
+    if (copy)
+        view_free(copy);
+    free(copy);
 }

@@ -1,6 +1,7 @@
 /* A process as reports show it: its snapshot summed by category, module and call site. */
 #pragma once
 
+#include "analyze/survey.h"
 #include "analyze/tally.h"
 #include "model/snapshot.h"
 
@@ -29,7 +30,7 @@ struct process_facts {
     struct kernel_usage usage;
     const struct snapshot *snapshot;
     const struct site_table *sites;
-    const uint64_t *resident; /* of each region in order, or NULL */
+    struct survey *survey; /* or NULL; only while the view is built */
     const struct timeline *timeline;
 };
 
@@ -43,10 +44,14 @@ struct process_view {
     struct tally total;
     struct tally_table categories;
     struct tally_table modules, sites; /* these need the frames named */
+    struct id_map stretches; /* if measured: the start of each -> its resident bytes, plus 1 */
+    struct tally_table causes;
+    struct other_memory other;
+    char *diagnosis; /* or NULL */
 };
 
 /* Each takes more time than the one before. */
-enum view_depth { VIEW_TOTALS, VIEW_CATEGORIES, VIEW_SITES };
+enum view_depth { VIEW_TOTALS, VIEW_CATEGORIES, VIEW_SITES, VIEW_CAUSES };
 
 void view_build(struct process_view *view, const struct process_facts *facts,
                 const struct analysis_settings *settings, enum view_depth depth, ticks now);
@@ -57,6 +62,13 @@ void view_compare(struct process_view *view, const struct process_view *baseline
 /* Puts the rows in the order in which they are shown. */
 void view_sort(struct process_view *view, const struct analysis_settings *settings);
 void view_free(struct process_view *view);
+
+/* Of the stretch that starts there; UNKNOWN if it was not measured. */
+int64_t view_resident_at(const struct process_view *view, uint64_t start);
+
+/* A baseline. Its labels point into the site table, which must outlive it. */
+struct process_view *view_copy(const struct process_view *view);
+void view_free_copy(struct process_view *copy);
 
 /* Whether the figures of malloc's sites and modules are estimates. */
 bool view_is_sampled(const struct process_view *view);

@@ -4,6 +4,7 @@ void collector_init(struct collector *collector, struct heap_settings settings)
 {
     *collector = (struct collector){0};
     heap_init(&collector->snapshot.heap, settings);
+    collector->snapshot.touches.budget = settings.budget;
 }
 
 void collector_fork(struct collector *child, struct collector *parent)

@@ -18,6 +18,7 @@ enum event_kind {
     EVENT_DETACH_END,
     EVENT_BREAK,
     EVENT_ADVISE_FORK,
+    EVENT_TOUCH, /* a page fault */
     /* .thread */
     EVENT_THREAD,
     /* A reading of /proc/PID/maps, made between these two. The second has .reading. */

@@ -102,15 +102,19 @@ static void release_doomed(struct replay *replay, struct region_map *map,
     }
 }
 
-static void end_unmap(struct replay *replay, struct region_map *map, const struct event *event)
+static void end_unmap(struct replay *replay, struct snapshot *snapshot, const struct event *event)
 {
+    struct region_map *map = &snapshot->regions;
     const struct mapping_event *call = &event->mapping;
     uint64_t length = event->kind == EVENT_DETACH_END ? 0 : call->length;
     struct open_release release = close_release(replay, map, call->begin, call->start, length);
     if (!event->failed && !length && !release.doomed.count) /* a segment of unknown size */
         touch(replay, (struct range){call->start, UINT64_MAX});
-    if (!event->failed)
+    if (!event->failed) {
         release_doomed(replay, map, &release);
+        REGIONS_IN (region, &release.doomed, RANGE_ALL)
+            snapshot_move_touches(snapshot, region->range, (struct range){0});
+    }
     free_release(&release);
 }
 
@@ -134,8 +138,9 @@ static void move_regions(struct region_map *map, const struct region_map *source
     }
 }
 
-static void end_remap(struct replay *replay, struct region_map *map, const struct event *event)
+static void end_remap(struct replay *replay, struct snapshot *snapshot, const struct event *event)
 {
+    struct region_map *map = &snapshot->regions;
     const struct mapping_event *call = &event->mapping;
     struct open_release release =
         close_release(replay, map, call->begin, call->old_start, call->old_length);
@@ -146,6 +151,8 @@ static void end_remap(struct replay *replay, struct region_map *map, const struc
         if (call->old_length && !call->keeps_source)
             release_doomed(replay, map, &release);
         acquire(replay, target);
+        snapshot_move_touches(snapshot, range_of_pages(call->old_start, call->old_length, 0),
+                              target);
         move_regions(map, &release.source, target, event);
     }
     free_release(&release);
@@ -207,6 +214,7 @@ static void move_break(struct replay *replay, struct snapshot *snapshot, const s
     if (to <= from) {
         touch(replay, (struct range){to, from});
         region_map_release(&snapshot->regions, (struct range){to, from});
+        snapshot_move_touches(snapshot, (struct range){to, from}, (struct range){0});
         return;
     }
     const struct region *below = region_map_at(&snapshot->regions, from - 1);
@@ -268,10 +276,10 @@ void replay_event(struct replay *replay, struct snapshot *snapshot, const struct
         break;
     case EVENT_UNMAP_END:
     case EVENT_DETACH_END:
-        end_unmap(replay, map, event);
+        end_unmap(replay, snapshot, event);
         break;
     case EVENT_REMAP_END:
-        end_remap(replay, map, event);
+        end_remap(replay, snapshot, event);
         break;
     case EVENT_BREAK:
         move_break(replay, snapshot, event);
@@ -279,6 +287,9 @@ void replay_event(struct replay *replay, struct snapshot *snapshot, const struct
     case EVENT_ADVISE_FORK:
         region_map_set_dont_fork(map, range_of_pages(call->start, call->length, 0),
                                  call->dont_fork);
+        break;
+    case EVENT_TOUCH:
+        snapshot_touch(snapshot, call->start, event->site, event->time);
         break;
     case EVENT_THREAD:
         find_stack(snapshot, &event->thread);

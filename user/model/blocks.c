@@ -162,6 +162,12 @@ bool block_table_add(struct block_table *table, const struct block *block)
     return true;
 }
 
+const struct block *block_table_find(const struct block_table *table, uint64_t address)
+{
+    uint64_t hash = hash_of(address);
+    return table->shards ? find(shard_of(table, hash), address, hash) : NULL;
+}
+
 bool block_table_take(struct block_table *table, uint64_t address, struct block *block)
 {
     uint64_t hash = hash_of(address);

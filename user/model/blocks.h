@@ -29,6 +29,9 @@ struct block_table {
 /* False if the budget leaves no room. The address must not be in the table. */
 bool block_table_add(struct block_table *table, const struct block *block);
 
+/* NULL if there is none. */
+const struct block *block_table_find(const struct block_table *table, uint64_t address);
+
 /* Removes the block at `address` into `block`; false if there is none. */
 bool block_table_take(struct block_table *table, uint64_t address, struct block *block);
 

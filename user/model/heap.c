@@ -109,8 +109,6 @@ static void take_checkpoint(struct heap *heap, ticks now)
 
 void heap_advance(struct heap *heap, ticks now)
 {
-    if (!heap->settings.keep_history)
-        return;
     if (!heap->history) {
         heap->history = must_calloc(1, sizeof(*heap->history));
         *heap->history = (struct heap_history){.stride = 1, .last_change = now};

@@ -38,7 +38,6 @@ struct heap_totals {
 struct heap_settings {
     struct budget *budget;
     uint64_t sample_bytes; /* 0 if every block has its site */
-    bool keep_history;
 };
 
 struct heap {

@@ -7,9 +7,16 @@
 struct snapshot {
     struct region_map regions;
     struct heap heap;
+    struct block_table
+        touches; /* with --faults, a block for each page, with the site that touched it */
+    uint64_t dropped_touches; /* that the budget left no room for */
     uint64_t last_owner_id;
     uint64_t corrections; /* ranges in which /proc differed from what the records told */
 };
 
 void snapshot_fork(struct snapshot *child, const struct snapshot *parent);
+void snapshot_touch(struct snapshot *snapshot, uint64_t address, site_id site, ticks time);
+
+/* Those that do not fit into `to` are forgotten. */
+void snapshot_move_touches(struct snapshot *snapshot, struct range from, struct range to);
 void snapshot_free(struct snapshot *snapshot);

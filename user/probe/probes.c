@@ -27,6 +27,8 @@ static int load(struct probes *probes, struct probe_config config)
     if (!programs)
         return -errno;
     programs->rodata->config = config;
+    bpf_program__set_autoload(programs->progs.user_faulted, config.faults);
+    bpf_program__set_autoload(programs->progs.kernel_faulted, config.faults);
     int error = bpf_map__set_max_entries(programs->maps.ring, config.ring_size);
     if (error || (error = nmt_bpf__load(programs)))
         return error;
@@ -69,9 +71,10 @@ static int attach(struct probes *probes)
     static const char *const calls[] = {"mmap", "munmap", "mprotect", "mremap",
                                         "brk",  "shmat",  "shmdt",    "pkey_mprotect"};
     const struct nmt_bpf *skeleton = probes->programs;
-    const struct bpf_program *lifecycle[] = {
-        skeleton->progs.task_exited, skeleton->progs.signal_delivered,
-        skeleton->progs.task_executed, skeleton->progs.task_forked};
+    const struct bpf_program *tracepoints[] = {
+        skeleton->progs.task_exited,   skeleton->progs.signal_delivered,
+        skeleton->progs.task_executed, skeleton->progs.task_forked,
+        skeleton->progs.user_faulted,  skeleton->progs.kernel_faulted};
 
     int error = hook_syscall(probes, skeleton->progs.mapping_exit, "exit", "madvise");
     for (size_t i = 0; i < COUNT_OF(calls) && !error; i++)
@@ -79,8 +82,9 @@ static int attach(struct probes *probes)
                     ?: hook_syscall(probes, skeleton->progs.mapping_enter, "enter", calls[i]);
     error = error ?: hook_syscall(probes, skeleton->progs.exit_called, "enter", "exit");
     error = error ?: hook_syscall(probes, skeleton->progs.exit_called, "enter", "exit_group");
-    for (size_t i = 0; i < COUNT_OF(lifecycle) && !error; i++)
-        error = keep_link(probes, bpf_program__attach(lifecycle[i]));
+    for (size_t i = 0; i < COUNT_OF(tracepoints) && !error; i++)
+        if (bpf_program__autoload(tracepoints[i]))
+            error = keep_link(probes, bpf_program__attach(tracepoints[i]));
     return error;
 }
 
@@ -173,7 +177,9 @@ uint64_t probes_skipped_runs(const struct probes *probes)
     bpf_object__for_each_program (program, probes->programs->obj) {
         struct bpf_prog_info info = {0};
         __u32 size = sizeof(info);
-        if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+        /* That one is skipped for the faults of its own reads, which is no loss. */
+        if (program != probes->programs->progs.kernel_faulted && bpf_program__autoload(program) &&
+            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
             skipped += info.recursion_misses;
     }
     return skipped;

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define PAGE_PRESENT (1ULL << 63)
@@ -33,60 +34,90 @@ static uint64_t find_zero_frame(void)
     return entry & PAGE_FRAME;
 }
 
-struct measurement {
-    const struct region_map *regions;
-    struct id_map places; /* a region's start -> its place in `resident`, plus 1 */
-    uint64_t *resident;
-    int page_map;
-    uint64_t zero_frame;
-};
+void target_memory_open(struct target_memory *target, pid_t pid)
+{
+    *target = (struct target_memory){pid, proc_open(pid, "pagemap", O_RDONLY), find_zero_frame()};
+}
 
-static uint64_t count_present(const struct measurement *measurement, struct range range,
-                              uint64_t most)
+void target_memory_close(struct target_memory *target)
+{
+    close(target->page_map);
+}
+
+/* Counts resident bytes, up to `most`, and marks them in `extent` unless that is NULL. */
+static uint64_t scan(const struct target_memory *target, struct range range, uint64_t most,
+                     struct page_extent *extent)
 {
     uint64_t entries[ENTRIES_A_READ];
     uint64_t bytes = 0;
     while (!range_is_empty(range) && bytes < most) {
-        ssize_t count = read_entries(measurement->page_map, range.start, entries,
+        ssize_t count = read_entries(target->page_map, range.start, entries,
                                      MIN(ENTRIES_A_READ, range_size(range) / ARCH_PAGE_SIZE));
         if (count <= 0)
             break;
-        for (ssize_t i = 0; i < count; i++) {
+        for (ssize_t i = 0; i < count; i++, range.start += ARCH_PAGE_SIZE) {
             uint64_t frame = entries[i] & PAGE_FRAME;
-            if (entries[i] & PAGE_PRESENT && (!frame || frame != measurement->zero_frame))
-                bytes += ARCH_PAGE_SIZE;
+            if (!(entries[i] & PAGE_PRESENT) || (frame && frame == target->zero_frame))
+                continue;
+            bytes += ARCH_PAGE_SIZE;
+            if (extent)
+                page_extent_mark(extent, range.start);
         }
-        range.start += count * ARCH_PAGE_SIZE;
     }
     return MIN(bytes, most);
 }
 
-/* The kernel merges mappings that we keep apart. Only then is the page map needed. */
-static void share_out(struct measurement *measurement, struct range mapping, uint64_t resident)
+void target_memory_find_resident(const struct target_memory *target, struct page_extent *extent,
+                                 uint64_t most)
 {
-    REGIONS_IN (region, measurement->regions, mapping) {
-        struct range part = range_overlap(region->range, mapping);
-        uint64_t bytes = part.end == mapping.end || resident == mapping.end - part.start
-                             ? MIN(resident, range_size(part))
-                             : count_present(measurement, part, resident);
-        measurement->resident[id_map_get(&measurement->places, region->range.start) - 1] += bytes;
-        resident -= bytes;
-    }
+    scan(target, extent->range, most, extent);
 }
 
-uint64_t *proc_measure_regions(pid_t pid, const struct region_map *regions)
+struct measurement {
+    const struct target_memory *target;
+    const struct region_map *regions;
+    struct id_map places; /* a region's start -> its place in `resident`, plus 1 */
+    uint64_t *resident;
+};
+
+static void credit(struct measurement *measurement, const struct region *region, uint64_t bytes)
 {
-    char *text = proc_read(pid, "smaps");
+    measurement->resident[id_map_get(&measurement->places, region->range.start) - 1] += bytes;
+}
+
+/* The kernel merges mappings that we keep apart. Only then is the page map needed, and not for the
+ * largest of them, which has whatever is left: so a vast reservation costs nothing. */
+static void share_out(struct measurement *measurement, struct range mapping, uint64_t resident)
+{
+    const struct region *largest = NULL;
+    uint64_t most = 0;
+    REGIONS_IN (region, measurement->regions, mapping) {
+        uint64_t size = range_size(range_overlap(region->range, mapping));
+        largest = size > most ? region : largest;
+        most = MAX(most, size);
+    }
+    REGIONS_IN (region, measurement->regions, mapping) {
+        uint64_t bytes =
+            region == largest
+                ? 0
+                : scan(measurement->target, range_overlap(region->range, mapping), resident, NULL);
+        credit(measurement, region, bytes);
+        resident -= bytes;
+    }
+    if (largest)
+        credit(measurement, largest, MIN(resident, most));
+}
+
+uint64_t *target_memory_measure(const struct target_memory *target,
+                                const struct region_map *regions)
+{
+    char *text = proc_read(target->pid, "smaps");
     if (!text || !*text) {
         free(text);
         return NULL;
     }
-    struct measurement measurement = {
-        .regions = regions,
-        .resident = must_calloc(regions->count, sizeof(uint64_t)),
-        .page_map = proc_open(pid, "pagemap", O_RDONLY),
-        .zero_frame = find_zero_frame(),
-    };
+    struct measurement measurement = {target, regions,
+                                      .resident = must_calloc(regions->count, sizeof(uint64_t))};
     REGIONS_IN (region, regions, RANGE_ALL)
         id_map_put(&measurement.places, region->range.start, measurement.places.count + 1);
 
@@ -96,29 +127,27 @@ uint64_t *proc_measure_regions(pid_t pid, const struct region_map *regions)
         if (proc_parse_range(line, &next))
             mapping = next;
         else if (strncmp(line, "Rss:", strlen("Rss:")) == 0)
-            share_out(&measurement, mapping, strtoull(line + strlen("Rss:"), NULL, 10) * 1024);
+            share_out(&measurement, mapping, proc_parse_bytes(line, "Rss:"));
     }
-    close(measurement.page_map);
     id_map_clear(&measurement.places);
     free(text);
     return measurement.resident;
 }
 
-void target_memory_open(struct target_memory *target, pid_t pid)
+bool memory_window_fetch(struct memory_window *window, struct range wanted)
 {
-    target->memory = proc_open(pid, "mem", O_RDONLY);
-    target->page_map = proc_open(pid, "pagemap", O_RDONLY);
-}
-
-void target_memory_close(struct target_memory *target)
-{
-    close(target->memory);
-    close(target->page_map);
-}
-
-bool target_memory_peek(const struct target_memory *target, uint64_t address, void *to, size_t size)
-{
-    uint64_t entry = 0;
-    read_entries(target->page_map, address, &entry, 1);
-    return entry & PAGE_PRESENT && pread(target->memory, to, size, (off_t)address) == (ssize_t)size;
+    uint64_t entries[WINDOW_PAGES];
+    uint64_t start = wanted.start & ~(ARCH_PAGE_SIZE - 1);
+    bool follows = start - window->held.start <= range_size(window->held) + ARCH_PAGE_SIZE;
+    size_t pages =
+        follows ? MIN(WINDOW_PAGES, 2 + 2 * range_size(window->held) / ARCH_PAGE_SIZE) : 2;
+    ssize_t known =
+        start < ARCH_USER_END ? read_entries(window->target->page_map, start, entries, pages) : 0;
+    for (pages = 0; (ssize_t)pages < known && entries[pages] & PAGE_PRESENT;)
+        pages++;
+    struct iovec ours = {window->bytes, pages * ARCH_PAGE_SIZE};
+    struct iovec theirs = {(void *)start, ours.iov_len};
+    ssize_t size = pages ? process_vm_readv(window->target->pid, &ours, 1, &theirs, 1, 0) : 0;
+    window->held = (struct range){start, start + MAX(size, 0)};
+    return size > 0 && wanted.end <= window->held.end;
 }

@@ -1,21 +1,53 @@
-/* Which of a process's pages are resident. */
+/* A target's pages: which are resident, and what they hold. Only resident pages are read, so
+ * looking neither faults anything in nor brings it back from swap. */
 #pragma once
 
+#include "model/page_set.h"
 #include "model/regions.h"
 
 #include <sys/types.h>
 
-/* Resident bytes for each region, in the map's order, for the caller to free; NULL on failure. */
-uint64_t *proc_measure_regions(pid_t pid, const struct region_map *regions);
-
-/* Reads a target's memory, but only what is resident, so that looking changes nothing. */
 struct target_memory {
-    int memory, page_map;
+    pid_t pid;
+    int page_map;
+    uint64_t zero_frame;
 };
 
 void target_memory_open(struct target_memory *target, pid_t pid);
 void target_memory_close(struct target_memory *target);
 
-/* The bytes must lie in one page. */
-bool target_memory_peek(const struct target_memory *target, uint64_t address, void *to,
-                        size_t size);
+/* Resident bytes for each region, in the map's order, for the caller to free; NULL on failure. */
+uint64_t *target_memory_measure(const struct target_memory *target,
+                                const struct region_map *regions);
+
+/* Marks the extent's resident pages, until it has found `most` bytes. */
+void target_memory_find_resident(const struct target_memory *target, struct page_extent *extent,
+                                 uint64_t most);
+
+#define WINDOW_PAGES 64
+
+/* Reads ahead, by more pages while reads follow one another. Start with all zeroes but `target`. */
+struct memory_window {
+    const struct target_memory *target;
+    struct range held;
+    char bytes[WINDOW_PAGES * ARCH_PAGE_SIZE];
+};
+
+bool memory_window_fetch(struct memory_window *window, struct range wanted);
+
+/* At most a page. */
+static inline bool memory_window_read(struct memory_window *window, uint64_t address, void *to,
+                                      size_t size)
+{
+    struct range wanted = {address, address + size};
+    if ((address < window->held.start || wanted.end > window->held.end || wanted.end < address) &&
+        !memory_window_fetch(window, wanted))
+        return false;
+    memcpy(to, window->bytes + (address - window->held.start), size);
+    return true;
+}
+
+static inline void memory_window_forget(struct memory_window *window)
+{
+    window->held = (struct range){0};
+}

@@ -46,6 +46,11 @@ static uint64_t number_after(const char *text, const char *key, int which)
     return number;
 }
 
+int64_t proc_parse_bytes(const char *text, const char *key)
+{
+    return text ? (int64_t)number_after(text, key, 0) * 1024 : 0;
+}
+
 /* The kernel spells a line feed \n and doubles a backslash. */
 static void parse_name(const char *text, char comm[COMM_SIZE])
 {
@@ -65,11 +70,11 @@ void proc_parse_status(const char *text, struct proc_status *status)
         .inner_pid = (pid_t)number_after(text, "\nNStgid:", INT32_MAX),
         .user = number_after(text, "\nUid:", 1),
         .threads = number_after(text, "\nThreads:", 0),
-        .mapped = number_after(text, "\nVmSize:", 0) * 1024,
-        .anon = number_after(text, "\nRssAnon:", 0) * 1024,
-        .file = number_after(text, "\nRssFile:", 0) * 1024,
-        .shared = number_after(text, "\nRssShmem:", 0) * 1024,
-        .swap = number_after(text, "\nVmSwap:", 0) * 1024,
+        .mapped = proc_parse_bytes(text, "\nVmSize:"),
+        .anon = proc_parse_bytes(text, "\nRssAnon:"),
+        .file = proc_parse_bytes(text, "\nRssFile:"),
+        .shared = proc_parse_bytes(text, "\nRssShmem:"),
+        .swap = proc_parse_bytes(text, "\nVmSwap:"),
     };
     status->has_memory = status->mapped > 0;
     parse_name(text, status->comm);
@@ -146,7 +151,7 @@ uint64_t proc_read_start_stack(pid_t pid)
 int proc_huge_page_shift(void)
 {
     char *text = read_and_close(open("/proc/meminfo", O_RDONLY | O_CLOEXEC));
-    uint64_t bytes = text ? number_after(text, "\nHugepagesize:", 0) * 1024 : 0;
+    uint64_t bytes = proc_parse_bytes(text, "\nHugepagesize:");
     free(text);
     return bytes ? __builtin_ctzll(bytes) : 0;
 }

@@ -24,6 +24,9 @@ int proc_open(pid_t pid, const char *name, int flags);
 /* The whole file, for the caller to free; NULL on failure. */
 char *proc_read(pid_t pid, const char *name);
 
+/* The kB after `key`, in bytes; 0 if `text` is NULL or lacks it. */
+int64_t proc_parse_bytes(const char *text, const char *key);
+
 bool proc_read_status(pid_t pid, struct proc_status *status);
 void proc_parse_status(const char *text, struct proc_status *status);
 

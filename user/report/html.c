@@ -36,10 +36,13 @@ static struct json_object *json_of_timeline(const struct timeline *timeline)
 static struct json_object *json_of_process(struct report_settings settings, nanoseconds time,
                                            const struct process_view *view)
 {
-    static const char *const tables[] = {"process", "category", "module", "site"};
+    static const char *const tables[] = {"process", "category", "module",
+                                         "site", [BY_CAUSE] = "cause"};
     struct json_object *process = must_have(json_object_new_object());
     settings.top = 0; /* the flame graph must add up */
-    for (settings.by = BY_PROCESS; settings.by <= BY_SITE; settings.by++) {
+    for (settings.by = BY_PROCESS; settings.by <= BY_CAUSE; settings.by++) {
+        if (settings.by == BY_REGION)
+            continue;
         struct json_object *rows = must_have(json_object_new_array());
         rows_of_process(&settings, time, view, append_row, rows);
         json_object_object_add(process, tables[settings.by], rows);

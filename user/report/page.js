@@ -4,7 +4,7 @@
 
 /**
  * @typedef {Object<string, any>} Row
- * @typedef {{process: Row[], category: Row[], module: Row[], site: Row[], timeline: Row[]}} Process
+ * @typedef {{process: Row[], category: Row[], module: Row[], site: Row[], cause: Row[], timeline: Row[]}} Process
  * @typedef {{name: string, bytes: number, parent: ?Frame, children: Map<string, Frame>}} Frame
  */
 
@@ -207,6 +207,17 @@ function drawTable(table, rows) {
   if (rows.length > MOST_TABLE_ROWS) add(table, 'caption', `The first ${MOST_TABLE_ROWS} of ${rows.length} rows`);
 }
 
+/** @param {Row[]} rows @returns {void} */
+function drawCauses(rows) {
+  const last = rows[rows.length - 1];
+  const beside = ['swap', 'huge_page', 'lazy_free', 'page_table'];
+  drawTable(byId('cause'), rows.map((row) => Object.fromEntries(
+      Object.entries(row).filter(([column]) => /^(cause|resident)/.test(column)))));
+  byId('diagnosis').textContent = last ? last.diagnosis : '';
+  byId('beside').textContent = last ?
+    `Beside them: ${beside.map((name) => `${name.replace('_', ' ')} ${size(last[`${name}_bytes`])}`).join(', ')}.` : '';
+}
+
 /** @param {Process} process @returns {void} */
 function drawProcess(process) {
   drawFigures(process);
@@ -215,6 +226,7 @@ function drawProcess(process) {
   byId('kind').onchange = () =>
     drawFlame(buildTree(process.site.filter((row) => row.kind === byId('kind').value)));
   byId('kind').onchange();
+  drawCauses(process.cause);
   drawTable(byId('category'), process.category);
   drawTable(byId('module'), process.module);
   drawTable(byId('site'), process.site);

@@ -162,10 +162,10 @@ static void put_sample(struct profile *profile, const struct process_facts *fact
 
 static void put_process(struct profile *profile, const struct process_view *view)
 {
-    char *comment = must_format("pid %d (%s): heap coverage %s%s%s", view->facts.pid,
-                                view->facts.comm, coverage_name(view->facts.coverage),
-                                view->facts.coverage ? "" : ", so these are its commits",
-                                view_is_sampled(view) ? ", estimated from a sample" : "");
+    char *comment =
+        must_format("pid %d (%s): heap coverage %s; %s sites%s", view->facts.pid, view->facts.comm,
+                    coverage_name(view->facts.coverage), site_kind_name(profiled_kind(view)),
+                    view_is_sampled(view) ? ", estimated from a sample" : "");
     put_number(&profile->bytes, PROFILE_COMMENT, string_index(profile, comment));
     free(comment);
     VEC_EACH (row, &view->sites.rows)

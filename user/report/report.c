@@ -15,18 +15,30 @@ static bool is_text_summary(const struct report_settings *settings)
 
 enum view_depth report_depth(const struct report_settings *settings)
 {
+    if (settings->by == BY_CAUSE || settings->format == FORMAT_HTML || is_text_summary(settings))
+        return VIEW_CAUSES;
     if (settings->by == BY_MODULE || settings->by == BY_SITE || report_is_document(settings) ||
-        is_text_summary(settings) || settings->analysis.leaks || settings->analysis.at_peak ||
+        settings->analysis.leaks || settings->analysis.at_peak ||
         (settings->format == FORMAT_TEXT && settings->by == BY_REGION))
         return VIEW_SITES;
-    return settings->by == BY_CATEGORY ? VIEW_CATEGORIES : VIEW_TOTALS;
+    return settings->by == BY_CATEGORY || settings->by == BY_REGION ? VIEW_CATEGORIES : VIEW_TOTALS;
 }
 
-bool report_shows_resident_parts(const struct report_settings *settings)
+enum survey_depth report_survey_depth(const struct report_settings *settings)
 {
-    if (report_is_document(settings))
-        return settings->format == FORMAT_HTML;
-    return is_text_summary(settings) || (settings->by != BY_PROCESS && settings->by != BY_REGION);
+    if (report_depth(settings) == VIEW_CAUSES)
+        return SURVEY_HEAPS;
+    if (settings->by == BY_SITE || report_is_document(settings))
+        return SURVEY_PAGES;
+    return settings->by == BY_CATEGORY || settings->by == BY_MODULE || settings->by == BY_REGION
+               ? SURVEY_REGIONS
+               : SURVEY_NOTHING;
+}
+
+struct heap_state_settings heap_state_settings_of(const struct report_settings *settings)
+{
+    return (struct heap_state_settings){settings->heap_views & SHOW_MAPS ? settings->granule : 0,
+                                        settings->top ?: USUAL_LISTED};
 }
 
 void report_write_header(FILE *out, const struct report_settings *settings)

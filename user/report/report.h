@@ -5,15 +5,20 @@
 #include "base/clock.h"
 
 enum format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON, FORMAT_FOLDED, FORMAT_PPROF, FORMAT_HTML };
-enum grouping { BY_PROCESS, BY_CATEGORY, BY_MODULE, BY_SITE, BY_REGION };
+enum grouping { BY_PROCESS, BY_CATEGORY, BY_MODULE, BY_SITE, BY_REGION, BY_CAUSE };
+
+enum heap_view { SHOW_LARGEST = 1, SHOW_SIZES = 2, SHOW_FREE = 4, SHOW_MAPS = 8, SHOW_ALL = 15 };
 
 #define SCALE_TO_FIT (-1)
+#define LARGEST_SCALE 3
 
 struct report_settings {
     enum format format;
     enum grouping by;
     int scale;  /* a power of 1024, or SCALE_TO_FIT */
     size_t top; /* 0 if not given */
+    unsigned heap_views;
+    uint64_t granule;
     bool no_header, all_processes;
     struct analysis_settings analysis;
 };
@@ -34,7 +39,8 @@ struct report {
 
 /* What the format will read, so that dear work can be left undone. */
 enum view_depth report_depth(const struct report_settings *settings);
-bool report_shows_resident_parts(const struct report_settings *settings);
+enum survey_depth report_survey_depth(const struct report_settings *settings);
+struct heap_state_settings heap_state_settings_of(const struct report_settings *settings);
 
 /* A document holds one moment, so only the last report is written. */
 bool report_is_document(const struct report_settings *settings);

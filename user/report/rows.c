@@ -1,5 +1,6 @@
 #include "report/rows.h"
 
+#include "analyze/causes.h"
 #include "analyze/leaks.h"
 #include "analyze/reservations.h"
 #include "report/stack_text.h"
@@ -177,11 +178,27 @@ static void fill_site(const struct row_source *source, struct row *row, const st
         add_verdict(row, &tally->leak);
 }
 
+/* What stands beside the causes is in one row only, so that a column can be summed. */
+static void fill_cause(const struct row_source *source, struct row *row, const struct tally *tally)
+{
+    const struct other_memory none = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    const struct other_memory *other = cause_is_last(tally) ? &source->view->other : &none;
+    add_text(row, "cause", tally->name);
+    add_number(row, "resident_bytes", tally->now[RESIDENT]);
+    add_number(row, "swap_bytes", other->swap);
+    add_number(row, "huge_page_bytes", other->huge);
+    add_number(row, "lazy_free_bytes", other->lazily_freed);
+    add_number(row, "page_table_bytes", other->page_tables);
+    add_text(row, "diagnosis", cause_is_last(tally) ? source->view->diagnosis : NULL);
+    if (source->settings->analysis.diff)
+        add_number(row, "resident_bytes_change", tally->change[RESIDENT]);
+}
+
 static void send_tally(struct row_source *source, const struct tally *tally)
 {
     static void (*const fillers[])(const struct row_source *, struct row *,
-                                   const struct tally *) = {fill_process, fill_category,
-                                                            fill_module, fill_site};
+                                   const struct tally *) = {
+        fill_process, fill_category, fill_module, fill_site, [BY_CAUSE] = fill_cause};
     struct row row;
     begin_row(source, &row);
     fillers[source->settings->by](source, &row, tally);
@@ -198,6 +215,7 @@ static void send_stretch(struct row_source *source, const struct reservation *re
     add_text(&row, "state", stretch->committed ? "committed" : "reserved");
     add_text(&row, "category", category_name(reservation->category));
     add_text(&row, "name", reservation_name(reservation));
+    add_number(&row, "resident_bytes", view_resident_at(source->view, stretch->range.start));
     send_row(source, &row);
 }
 
@@ -229,7 +247,8 @@ bool tally_is_shown(const struct report_settings *settings, const struct tally *
 static void send_table(struct row_source *source, const struct tally_table *table)
 {
     VEC_EACH (tally, &table->rows)
-        if (wants_more(source) && tally_is_shown(source->settings, tally))
+        if (wants_more(source) && (tally_is_shown(source->settings, tally) ||
+                                   (source->settings->by == BY_CAUSE && cause_is_last(tally))))
             send_tally(source, tally);
 }
 
@@ -237,8 +256,10 @@ void rows_of_process(const struct report_settings *settings, nanoseconds time,
                      const struct process_view *view, row_handler handle, void *context)
 {
     struct row_source source = {settings, view, format_time(time), handle, context, 0};
-    const struct tally_table *tables[] = {
-        [BY_CATEGORY] = &view->categories, [BY_MODULE] = &view->modules, [BY_SITE] = &view->sites};
+    const struct tally_table *tables[] = {[BY_CATEGORY] = &view->categories,
+                                          [BY_MODULE] = &view->modules,
+                                          [BY_SITE] = &view->sites,
+                                          [BY_CAUSE] = &view->causes};
     if (settings->by == BY_PROCESS)
         send_tally(&source, &view->total);
     else if (settings->by != BY_REGION)

@@ -34,5 +34,7 @@ const char *site_end_name(const struct site_table *table, site_id site)
 
 enum site_kind profiled_kind(const struct process_view *view)
 {
+    if (view->facts.snapshot->touches.shards)
+        return KIND_FAULT;
     return view->facts.coverage == COVERAGE_OFF ? KIND_COMMIT : KIND_MALLOC;
 }

@@ -9,5 +9,6 @@ char *site_stack_text(const struct site_table *table, site_id site);
 /* "whole", or why the stack is not. */
 const char *site_end_name(const struct site_table *table, site_id site);
 
-/* What a profile of one figure shows: live blocks, or commits where the heap is not tracked. */
+/* What a profile of one figure shows: touched pages if they are tracked, else live blocks, else
+ * commits. */
 enum site_kind profiled_kind(const struct process_view *view);

@@ -159,6 +159,27 @@ static void write_table(const struct page *page, const char *title, const struct
         fprintf(page->out, "  and %zu more; --top N shows them\n", count - most);
 }
 
+static void write_causes(const struct page *page, const struct process_view *view)
+{
+    const struct other_memory *other = &view->other;
+    if (!view->causes.rows.count || (view->facts.exited && page->settings->by != BY_CAUSE))
+        return;
+    fprintf(page->out, "\n  %-28s%*s\n", "cause", column_width(page), "resident");
+    VEC_EACH (row, &view->causes.rows)
+        if (tally_is_shown(page->settings, row))
+            fprintf(page->out, "  %-28s%*s %5.1f%%\n", row->name, column_width(page),
+                    figure_words(page, row, RESIDENT).text,
+                    100.0 * (double)row->now[RESIDENT] / (double)MAX(view->total.now[RESIDENT], 1));
+    fprintf(page->out, "  beside them: swap %s, huge pages %s, lazily freed %s, page tables %s\n",
+            size_words(page, other->swap).text, size_words(page, other->huge).text,
+            size_words(page, other->lazily_freed).text, size_words(page, other->page_tables).text);
+    if (view->diagnosis) {
+        fputs("\n  ", page->out);
+        write_name(page, view->diagnosis, 0);
+        putc('\n', page->out);
+    }
+}
+
 static void write_process(const struct page *page, const struct process_view *view)
 {
     enum grouping by = page->settings->by;
@@ -166,7 +187,8 @@ static void write_process(const struct page *page, const struct process_view *vi
     write_totals(page, view);
     if (by == BY_PROCESS || by == BY_CATEGORY)
         write_table(page, "category", &view->categories, SIZE_MAX);
-    if (view_is_sampled(view) && by != BY_CATEGORY && by != BY_REGION)
+    write_causes(page, view);
+    if (view_is_sampled(view) && (by == BY_PROCESS || by == BY_MODULE || by == BY_SITE))
         fputs("\n  Heap figures by module and call site are estimates from a sample.\n", page->out);
     if (by == BY_PROCESS || by == BY_MODULE)
         write_table(page, "module", &view->modules,

@@ -58,7 +58,8 @@ static void write_stack(const struct page *page, const struct site_table *table,
 static void write_site(const struct page *page, const struct process_view *view,
                        const struct tally *row)
 {
-    static const char *const units[] = {"blocks", "committed ranges", "reservations"};
+    static const char *const units[] = {"blocks", "committed ranges", "reservations",
+                                        "page faults"};
     fprintf(page->out, "\n  %s%s in %s %s",
             row->kind == KIND_MALLOC && view_is_sampled(view) ? "about " : "",
             figure_words(page, row, SITE_BYTES).text, figure_words(page, row, SITE_COUNT).text,
@@ -114,6 +115,14 @@ void write_leak_suspects(const struct page *page, const struct process_view *vie
               page->out);
 }
 
+static void write_resident(const struct page *page, const struct process_view *view,
+                           const struct stretch *stretch)
+{
+    int64_t resident = view_resident_at(view, stretch->range.start);
+    if (resident != UNKNOWN)
+        fprintf(page->out, ", resident %s", size_words(page, resident).text);
+}
+
 static void write_range(const struct page *page, const char *state, struct range range)
 {
     fprintf(page->out, "[0x%012" PRIx64 " - 0x%012" PRIx64 "] %s %s", range.start, range.end, state,
@@ -146,12 +155,15 @@ void write_map(const struct page *page, const struct process_view *view)
         fprintf(page->out, " for %s%s", category_name(each.category),
                 *reservation_name(&each) ? " " : "");
         write_name(page, reservation_name(&each), 0);
+        if (whole)
+            write_resident(page, view, &part);
         write_origin(page, &blamer, each.first->owner.site);
         for (part = (struct stretch){0}; !whole && stretch_next(map, &each, &part);) {
             if (!part.committed)
                 continue;
             fputs("      ", page->out);
             write_range(page, "committed", part.range);
+            write_resident(page, view, &part);
             write_origin(page, &blamer, part.site);
         }
     }

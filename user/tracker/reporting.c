@@ -1,11 +1,11 @@
 #include "tracker/reporting.h"
 
 #include "base/log.h"
-#include "proc/pages.h"
 #include "tracker/heap_watch.h"
 #include "tracker/overhead.h"
 #include "tracker/readings.h"
 #include "tracker/spaces.h"
+#include "tracker/viewing.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -33,103 +33,6 @@ static bool awaits_reading(const struct tracker *tracker)
     return false;
 }
 
-static void refresh(struct tracker *tracker)
-{
-    spaces_catch_up(tracker);
-    VEC_EACH (each, &tracker->spaces) {
-        struct space *space = *each;
-        if (!is_live(space))
-            continue;
-        space_read_status(space);
-        heap_watch_check(space);
-        if (space->is_selected && has_changed(space))
-            space_start_reading(space);
-    }
-    spaces_catch_up(tracker);
-    for (int i = 0; i < READING_ATTEMPTS && awaits_reading(tracker); i++) {
-        usleep(1000);
-        spaces_catch_up(tracker);
-    }
-    uint64_t skipped = probes_skipped_runs(&tracker->probes);
-    if (skipped != tracker->statistics.skipped_runs && tracker->options->all) /* perhaps a fork */
-        probes_adopt(&tracker->probes, EVERY_PROCESS);
-    tracker->statistics.skipped_runs = skipped;
-}
-
-/* A skipped run cannot be traced to a process, so it counts against all. */
-static struct process_facts facts_of(const struct space *space)
-{
-    uint64_t skipped = space->tracker->statistics.skipped_runs - space->skipped_before;
-    uint64_t lost = space->lost + (space->slot ? space->slot->lost : 0);
-    struct process_facts facts = {
-        .pid = space->pid,
-        .comm = space->comm,
-        .cgroup = space->cgroup,
-        .is_named_target = space->is_named_target,
-        .exited = !space->slot,
-        .regions_known = space->regions_known && (space->slot || !space->is_32_bit),
-        .lost_records = lost + skipped,
-        .usage = space->usage,
-        .snapshot = &space->collector.snapshot,
-        .sites = &space->program->sites,
-        .timeline = &space->timeline,
-    };
-    facts.coverage = heap_watch_coverage(space, lost, &facts.heap_note);
-    return facts;
-}
-
-/* Its labels point into the space's program, which outlives it. */
-static struct process_view *keep_as_baseline(const struct process_view *view)
-{
-    struct process_view *baseline = must_copy(view, sizeof(*view));
-    struct tally_table *tables[] = {&baseline->categories, &baseline->modules, &baseline->sites};
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        struct tally_table original = *tables[i];
-        VEC_COPY(&tables[i]->rows, &original.rows);
-        tables[i]->places = (struct id_map){0};
-    }
-    return baseline;
-}
-
-static void compare_with_baseline(struct space *space, struct process_view *view)
-{
-    if (!space->baseline)
-        space->baseline =
-            space->is_newcomer ? must_calloc(1, sizeof(*view)) : keep_as_baseline(view);
-    view_compare(view, space->baseline);
-}
-
-static void add_view(struct report *report, struct space *space)
-{
-    const struct report_settings *settings = &space->tracker->options->report;
-    ticks now = drain_time(space->tracker->drain);
-    struct process_facts facts = facts_of(space);
-    struct process_view view;
-    uint64_t *resident = space->slot && report_shows_resident_parts(settings)
-                             ? proc_measure_regions(space->thread, &facts.snapshot->regions)
-                             : NULL;
-    if (resident && space->slot->state == SLOT_LIVE && !space->slot->usage.final)
-        facts.resident = resident;
-    if (report_depth(settings) == VIEW_SITES)
-        program_name_frames(space->program);
-    if (settings->format == FORMAT_HTML && space->slot)
-        timeline_sample(&space->timeline, facts.snapshot, now, true);
-    view_build(&view, &facts, &settings->analysis, report_depth(settings), now);
-    view.facts.resident = NULL;
-    free(resident);
-    if (settings->analysis.diff)
-        compare_with_baseline(space, &view);
-    view_sort(&view, &settings->analysis);
-    VEC_PUSH(&report->views, view);
-}
-
-static int compare_views(const void *left, const void *right)
-{
-    const struct process_view *a = left;
-    const struct process_view *b = right;
-    return ORDER(b->total.rank, a->total.rank) ?: ORDER(a->facts.pid, b->facts.pid);
-}
-
 static void count_own_figures(struct tracker *tracker)
 {
     struct tracker_statistics *figures = &tracker->statistics;
@@ -152,6 +55,50 @@ static void count_own_figures(struct tracker *tracker)
     id_map_clear(&programs);
 }
 
+void reporting_refresh(struct tracker *tracker)
+{
+    spaces_catch_up(tracker);
+    VEC_EACH (each, &tracker->spaces) {
+        struct space *space = *each;
+        if (!is_live(space))
+            continue;
+        space_read_status(space);
+        heap_watch_check(space);
+        if (space->is_selected && has_changed(space))
+            space_start_reading(space);
+    }
+    spaces_catch_up(tracker);
+    for (int i = 0; i < READING_ATTEMPTS && awaits_reading(tracker); i++) {
+        usleep(1000);
+        spaces_catch_up(tracker);
+    }
+    uint64_t skipped = probes_skipped_runs(&tracker->probes);
+    if (skipped != tracker->statistics.skipped_runs && tracker->options->all) /* perhaps a fork */
+        probes_adopt(&tracker->probes, EVERY_PROCESS);
+    tracker->statistics.skipped_runs = skipped;
+    count_own_figures(tracker);
+}
+
+static void add_view(struct report *report, struct space *space)
+{
+    const struct report_settings *settings = &space->tracker->options->report;
+    struct process_view view;
+    space_view(space, settings, &view);
+    if (settings->analysis.diff && !space->baseline)
+        space->baseline = space->is_newcomer ? must_calloc(1, sizeof(view)) : view_copy(&view);
+    if (settings->analysis.diff)
+        view_compare(&view, space->baseline);
+    view_sort(&view, &settings->analysis);
+    VEC_PUSH(&report->views, view);
+}
+
+static int compare_views(const void *left, const void *right)
+{
+    const struct process_view *a = left;
+    const struct process_view *b = right;
+    return ORDER(b->total.rank, a->total.rank) ?: ORDER(a->facts.pid, b->facts.pid);
+}
+
 static void send_report(struct tracker *tracker, struct output *output, bool only_baseline)
 {
     struct report report = {.time = clock_read(CLOCK_REALTIME)};
@@ -159,7 +106,6 @@ static void send_report(struct tracker *tracker, struct output *output, bool onl
         if ((*space)->program && (*space)->is_selected)
             add_view(&report, *space);
     VEC_SORT(&report.views, compare_views);
-    count_own_figures(tracker);
     report.statistics = tracker->statistics;
     tracker->has_baseline = true;
     if (!only_baseline) {
@@ -181,7 +127,7 @@ static void explain_missing_heaps(struct tracker *tracker)
         if (!space->program || !space->is_selected || space->heap.explained ||
             !(space->heap.wanted || space->is_32_bit) || (!space->slot && !space->is_named_target))
             continue;
-        struct process_facts facts = facts_of(space);
+        struct process_facts facts = space_facts(space);
         space->heap.explained = facts.coverage == COVERAGE_OFF;
         if (space->heap.explained)
             log_say("process %d (%s) has no heap figures: %s", space->pid, space->comm,
@@ -193,7 +139,7 @@ void reporting_make(struct tracker *tracker, struct output *output, bool is_last
 {
     const struct report_settings *settings = &tracker->options->report;
     bool is_document = report_is_document(settings);
-    refresh(tracker);
+    reporting_refresh(tracker);
     explain_missing_heaps(tracker);
     if (!is_last && output_is_backed_up(output)) {
         if (!tracker->statistics.skipped_reports++)

@@ -2,11 +2,14 @@
 
 #include "base/log.h"
 #include "probe/tracefs.h"
+#include "serve/control.h"
+#include "tracker/answers.h"
 #include "tracker/attachments.h"
 #include "tracker/calibrate.h"
 #include "tracker/caller.h"
 #include "tracker/check.h"
 #include "tracker/command.h"
+#include "tracker/notices.h"
 #include "tracker/overhead.h"
 #include "tracker/readings.h"
 #include "tracker/reporting.h"
@@ -30,6 +33,7 @@ struct session {
     struct tracker tracker;
     struct held_child calibration, command;
     struct output *output;
+    struct control *control;
     sigset_t stop_signals;
     int signals;
     nanoseconds next_tick, next_report, next_sweep, end;
@@ -69,6 +73,7 @@ static void tick(struct session *session, nanoseconds now)
         struct space *space = *each;
         if (!space->slot || !space->program)
             continue;
+        notice_refusal(space);
         if (space->is_uncertain && now - space->last_reading > SECOND)
             space_start_reading(space);
         if (has_timeline && space->is_selected)
@@ -106,7 +111,8 @@ static void take_signal(struct session *session)
 static void wait_for_work(struct session *session)
 {
     struct pollfd sources[] = {{.fd = session->signals, .events = POLLIN},
-                               {.fd = drain_signal(session->tracker.drain), .events = POLLIN}};
+                               {.fd = drain_signal(session->tracker.drain), .events = POLLIN},
+                               {.fd = control_signal(session->control), .events = POLLIN}};
     nanoseconds delay =
         MIN(MIN(session->next_tick, session->next_report), session->end) - clock_now();
     poll(sources, COUNT_OF(sources), delay > 0 ? (int)(delay / MILLISECOND) + 1 : 0);
@@ -123,8 +129,10 @@ static void keep_tracking(struct session *session)
         bool more = drain_handle_some(tracker->drain, spaces_take_record, tracker);
         spaces_settle(tracker);
         take_signal(session);
+        control_serve(session->control);
         now = clock_now();
-        if (now >= session->end || (!tracker->options->all && !has_live_target(tracker)))
+        if (now >= session->end || tracker->stop_asked ||
+            (!tracker->options->all && !has_live_target(tracker)))
             return;
         if (now >= session->next_tick) {
             if (output_error(session->output))
@@ -197,6 +205,7 @@ static int command_status(struct session *session)
 static int track(struct session *session, int output_fd)
 {
     struct tracker *tracker = &session->tracker;
+    session->control = control_open(answer_request, tracker);
     if (tracker_start(tracker, &session->calibration, &session->command) < 0)
         return EXIT_FAILURE;
     int status =
@@ -248,6 +257,7 @@ int tracker_run(const struct options *options)
         (options->level == LEVEL_VM || calibration_hold(&session->calibration) == 0) &&
         catch_signals(session) == 0) {
         status = track(session, output_fd);
+        control_close(session->control);
         tracker_stop(&session->tracker);
         status = finish_output(session, status);
     }

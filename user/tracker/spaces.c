@@ -1,6 +1,7 @@
 #include "tracker/spaces.h"
 
 #include "tracker/heap_watch.h"
+#include "tracker/notices.h"
 #include "tracker/overhead.h"
 #include "tracker/readings.h"
 #include "tracker/translate.h"
@@ -47,8 +48,7 @@ static struct space *create_space(struct tracker *tracker, uint32_t index)
     };
     copy_comm(space);
     collector_init(&space->collector,
-                   (struct heap_settings){&tracker->budget, options->sample_bytes,
-                                          options->report.analysis.leaks});
+                   (struct heap_settings){&tracker->budget, options->sample_bytes});
     VEC_PUSH(&tracker->spaces, space);
     tracker->by_slot[index] = space;
     return space;
@@ -136,9 +136,8 @@ static void free_space(struct space *space)
     space_cancel_reading(space);
     sequencer_free(&space->sequencer);
     collector_free(&space->collector);
-    if (space->baseline)
-        view_free(space->baseline);
-    free(space->baseline);
+    view_free_copy(space->baseline);
+    view_free_copy(space->asked_baseline);
     program_drop(space->program);
     VEC_FREE(&space->modules);
     VEC_FREE(&space->timeline.points);
@@ -175,6 +174,10 @@ static void end_space(struct tracker *tracker, struct space *space)
     copy_comm(space);
     space_select(space);
     space->usage = usage_at_exit(space->slot->usage);
+    if (space->program) {
+        notice_refusal(space);
+        notice_exit(space);
+    }
     space->lost += space->slot->lost;
     overhead_settle(space);
     heap_watch_end(space);

@@ -63,6 +63,7 @@ static int load(struct tracker *tracker)
         .events_may_swap = !tracker->events_stay_put,
         .whole_heap_stacks = options->level == LEVEL_DETAIL,
         .always_copy = options->always_copy,
+        .faults = options->faults,
     };
     allow_many_descriptors();
     if (probes_open(&tracker->probes, config, options->verbose) < 0)

@@ -67,8 +67,10 @@ struct space {
     uint64_t skipped_before; /* runs of programs, before it began */
     nanoseconds gone_since;  /* from /proc, while its slot still lives */
     struct heap_watch heap;
-    struct process_view *baseline; /* NULL until its first report */
-    bool is_newcomer;              /* it began after the baseline was taken */
+    struct process_view *baseline;       /* NULL until its first report */
+    struct process_view *asked_baseline; /* by a query */
+    bool refusal_told;
+    bool is_newcomer; /* it began after the baseline was taken */
     struct timeline timeline;
 };
 
@@ -91,6 +93,6 @@ struct tracker {
     struct space *by_slot[MAX_SPACES];
     pid_t hidden_pid; /* the calibration's */
     uint64_t untracked_seen;
-    bool has_baseline;
+    bool has_baseline, stop_asked;
     struct tracker_statistics statistics;
 };

@@ -181,7 +181,7 @@ static void translate_mapping(struct space *space, const struct mapping_record *
         notice_code(space, range_of_pages(record->start, record->length, 0));
 }
 
-_Static_assert(EVENT_ADVISE_FORK - EVENT_MAP == RECORD_ADVISE_FORK - RECORD_MAP,
+_Static_assert(EVENT_TOUCH - EVENT_MAP == RECORD_TOUCH - RECORD_MAP,
                "records and events list the mapping calls in one order");
 
 static void translate_task(struct space *space, const struct task_record *record,
@@ -205,7 +205,7 @@ void translate_record(void *space, const void *record, size_t size, uint32_t tim
     struct event event = {.seq = head->seq, .time = time, .failed = head->flags & RECORD_FAILED};
     if (head->kind <= RECORD_REALLOC_END)
         translate_heap(space, head, &event);
-    else if (head->kind <= RECORD_ADVISE_FORK)
+    else if (head->kind <= RECORD_TOUCH)
         translate_mapping(space, record, &event);
     else
         translate_task(space, record, &event);

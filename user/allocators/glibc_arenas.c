@@ -1,0 +1,193 @@
+#include "allocators/glibc_arenas.h"
+
+#include <sys/mman.h>
+
+#define LARGEST_DATA_SEARCHED (4 << 20)
+
+static uint64_t word_at(struct glibc_process *process, uint64_t address)
+{
+    uint64_t word = 0;
+    memory_window_read(&process->window, address, &word, sizeof(word));
+    return word;
+}
+
+static uint64_t size_at(struct glibc_process *process, uint64_t chunk)
+{
+    return word_at(process, chunk + offsetof(struct glibc_chunk, size)) & ~CHUNK_FLAGS;
+}
+
+static struct range main_heap_of(struct glibc_process *process, uint64_t arena)
+{
+    uint64_t top = word_at(process, arena + offsetof(struct glibc_arena, top));
+    uint64_t size = word_at(process, arena + offsetof(struct glibc_arena, system_bytes));
+    uint64_t end = top + size_at(process, top);
+    return size && size < end && end < ARCH_USER_END && end - size <= top && top < end
+               ? (struct range){end - size, end}
+               : (struct range){0};
+}
+
+static bool is_heap(const struct region_map *regions, uint64_t address)
+{
+    const struct region *region = region_map_at(regions, address);
+    return region && region->prot && region->owner.traits & OWNER_HEAP;
+}
+
+/* An empty bin points at itself, and the last one is never used. */
+static bool is_arena(struct glibc_process *process, uint64_t arena)
+{
+    uint64_t last_bin = arena + offsetof(struct glibc_arena, bins[252]);
+    return word_at(process, last_bin) == last_bin - CHUNK_HEADER_SIZE;
+}
+
+static bool may_hold_main_arena(const struct region *region)
+{
+    return region->prot & PROT_WRITE && owner_has_file(&region->owner) &&
+           !(region->owner.traits & OWNER_SHARED) &&
+           range_size(region->range) <= LARGEST_DATA_SEARCHED;
+}
+
+/* If its top chunk is damaged, the heap is taken to be all that brk has mapped. */
+static void add_main_heap(struct glibc_process *process, const struct region_map *regions,
+                          uint64_t arena)
+{
+    struct range range = main_heap_of(process, arena);
+    uint64_t top = word_at(process, arena + offsetof(struct glibc_arena, top));
+    if (!is_heap(regions, range.start) || !is_heap(regions, range.end - 1)) {
+        range = (struct range){top, top};
+        while (is_heap(regions, range.start - 1))
+            range.start = region_map_at(regions, range.start - 1)->range.start;
+        while (is_heap(regions, range.end))
+            range.end = region_map_at(regions, range.end)->range.end;
+    }
+    if (!range_is_empty(range))
+        VEC_PUSH(&process->heaps,
+                 (struct glibc_heap){HEAP_MAIN, range, arena, round_up(range.start, 4), NULL});
+}
+
+/* The main arena lies in the data of libc, or of a static program. */
+static void find_main_heap(struct glibc_process *process, const struct region_map *regions)
+{
+    REGIONS_IN (region, regions, RANGE_ALL) {
+        if (!may_hold_main_arena(region))
+            continue;
+        for (uint64_t at = region->range.start;
+             at + sizeof(struct glibc_arena) <= region->range.end; at += CHUNK_ALIGNMENT) {
+            if (is_arena(process, at) &&
+                is_heap(regions, word_at(process, at + offsetof(struct glibc_arena, top))) &&
+                word_at(process, at + offsetof(struct glibc_arena, system_bytes)) &&
+                word_at(process, at + offsetof(struct glibc_arena, next))) {
+                add_main_heap(process, regions, at);
+                return;
+            }
+        }
+    }
+}
+
+/* An arena lies behind the header of its first heap, which tells how long such headers are. */
+static void find_thread_heap(struct glibc_process *process, uint64_t start)
+{
+    struct glibc_thread_heap header;
+    if (!memory_window_read(&process->window, start, &header, sizeof(header)) || !header.size ||
+        header.size > THREAD_HEAP_SIZE || header.arena % THREAD_HEAP_SIZE >= ARCH_PAGE_SIZE ||
+        !is_arena(process, header.arena))
+        return;
+    uint64_t first = start + header.arena % THREAD_HEAP_SIZE;
+    if (first == header.arena)
+        first = round_up(first + sizeof(struct glibc_arena), 4);
+    VEC_PUSH(
+        &process->heaps,
+        (struct glibc_heap){HEAP_THREAD, {start, start + header.size}, header.arena, first, NULL});
+}
+
+static struct glibc_heap *heap_at(struct glibc_process *process, uint64_t chunk)
+{
+    VEC_EACH (heap, &process->heaps)
+        if (range_holds(heap->range, chunk) && chunk % CHUNK_ALIGNMENT == 0)
+            return heap;
+    return NULL;
+}
+
+/* All cached chunks of a process bear one key, so any one of them tells it. */
+static uint64_t find_cache_key(struct glibc_process *process, const struct glibc_heap *heap)
+{
+    struct glibc_thread_cache cache;
+    if (size_at(process, heap->first_chunk) != sizeof(cache) + CHUNK_HEADER_SIZE ||
+        !memory_window_read(&process->window, heap->first_chunk + CHUNK_HEADER_SIZE, &cache,
+                            sizeof(cache)))
+        return 0;
+    for (int bin = 0; bin < CACHE_BINS; bin++)
+        if (cache.counts[bin] && heap_at(process, cache.entries[bin]))
+            return word_at(process, cache.entries[bin] + sizeof(uint64_t));
+    return 0;
+}
+
+void glibc_find_heaps(struct glibc_process *process, const struct region_map *regions)
+{
+    find_main_heap(process, regions);
+    REGIONS_IN (region, regions, RANGE_ALL)
+        if (region->range.start % THREAD_HEAP_SIZE == 0 && is_heap(regions, region->range.start))
+            find_thread_heap(process, region->range.start);
+    VEC_EACH (heap, &process->heaps)
+        process->cache_key = process->cache_key ?: find_cache_key(process, heap);
+}
+
+/* False if it was marked already, which ends a list that loops. */
+static bool mark_fast(struct glibc_heap *heap, uint64_t chunk)
+{
+    uint64_t place = (chunk - heap->range.start) / CHUNK_ALIGNMENT;
+    if (glibc_is_fast(heap, chunk))
+        return false;
+    if (!heap->fast)
+        heap->fast =
+            must_calloc(range_size(heap->range) / CHUNK_ALIGNMENT / 64 + 1, sizeof(uint64_t));
+    heap->fast[place / 64] |= 1ULL << place % 64;
+    return true;
+}
+
+static void follow_fast_bin(struct glibc_process *process, uint64_t arena, int bin)
+{
+    uint64_t chunk =
+        word_at(process, arena + offsetof(struct glibc_arena, fast_bins) + bin * sizeof(uint64_t));
+    for (struct glibc_heap *heap; (heap = heap_at(process, chunk)) && heap->arena == arena;) {
+        if (size_at(process, chunk) != SMALLEST_CHUNK + (uint64_t)bin * CHUNK_ALIGNMENT ||
+            !mark_fast(heap, chunk))
+            return;
+        uint64_t link = chunk + offsetof(struct glibc_chunk, next);
+        uint64_t stored = word_at(process, link);
+        chunk = stored ^ link >> ARCH_PAGE_SHIFT; /* from 2.32 on, links are scrambled */
+        if (chunk && !heap_at(process, chunk))
+            chunk = stored;
+    }
+}
+
+static void resize(struct glibc_process *process, struct glibc_heap *heap)
+{
+    uint64_t size = word_at(process, heap->range.start + offsetof(struct glibc_thread_heap, size));
+    struct range main =
+        heap->kind == HEAP_MAIN ? main_heap_of(process, heap->arena) : (struct range){0};
+    if (heap->kind == HEAP_THREAD && size && size <= THREAD_HEAP_SIZE)
+        heap->range.end = heap->range.start + size;
+    else if (main.start == heap->range.start && range_size(main) <= 2 * range_size(heap->range))
+        heap->range = main;
+}
+
+void glibc_refresh(struct glibc_process *process, struct glibc_heap *heap)
+{
+    memory_window_forget(&process->window);
+    VEC_EACH (sibling, &process->heaps) {
+        if (sibling->arena == heap->arena) {
+            free(sibling->fast);
+            sibling->fast = NULL;
+        }
+    }
+    resize(process, heap);
+    for (int bin = 0; bin < FAST_BINS; bin++)
+        follow_fast_bin(process, heap->arena, bin);
+}
+
+void glibc_process_free(struct glibc_process *process)
+{
+    VEC_EACH (heap, &process->heaps)
+        free(heap->fast);
+    VEC_FREE(&process->heaps);
+}

@@ -1,0 +1,31 @@
+/* Finds glibc's heaps without its symbols, and the chunks in them that only look used. */
+#pragma once
+
+#include "allocators/glibc_layout.h"
+#include "analyze/heap_state.h"
+#include "proc/pages.h"
+
+struct glibc_heap {
+    enum heap_kind kind;
+    struct range range;
+    uint64_t arena, first_chunk;
+    uint64_t *fast; /* a bit for each 16 bytes, set where a chunk is in a fast bin; or NULL */
+};
+
+struct glibc_process {
+    struct memory_window window;
+    VEC(struct glibc_heap) heaps;
+    uint64_t cache_key; /* that marks a cached chunk; 0 if none was seen */
+};
+
+void glibc_find_heaps(struct glibc_process *process, const struct region_map *regions);
+
+/* Reads anew the heap's size, and its arena's fast bins. */
+void glibc_refresh(struct glibc_process *process, struct glibc_heap *heap);
+void glibc_process_free(struct glibc_process *process);
+
+static inline bool glibc_is_fast(const struct glibc_heap *heap, uint64_t chunk)
+{
+    uint64_t place = (chunk - heap->range.start) / CHUNK_ALIGNMENT;
+    return heap->fast && heap->fast[place / 64] >> place % 64 & 1;
+}

@@ -1,0 +1,153 @@
+#include "allocators/survey.h"
+
+#include "allocators/glibc_walk.h"
+#include "proc/proc.h"
+
+/* What another allocator mapped before the attach is known as heap only by the blocks in it. */
+static void find_regions_with_blocks(const struct snapshot *snapshot, struct id_map *starts)
+{
+    const struct region *region = NULL;
+    struct block_cursor cursor = {0};
+    for (const struct block *block; (block = block_table_next(&snapshot->heap.blocks, &cursor));) {
+        if (region && range_holds(region->range, block->address))
+            continue;
+        region = region_map_at(&snapshot->regions, block->address);
+        if (region && !(region->owner.traits & OWNER_HEAP) &&
+            owner_is_plain_anonymous(&region->owner))
+            id_map_put(starts, region->range.start, true);
+    }
+}
+
+static void read_pages(struct survey *survey, const struct snapshot *snapshot,
+                       const struct target_memory *target)
+{
+    struct id_map with_blocks = {0};
+    const uint64_t *resident = survey->resident;
+    find_regions_with_blocks(snapshot, &with_blocks);
+    REGIONS_IN (region, &snapshot->regions, RANGE_ALL) {
+        if (region->prot &&
+            (region->owner.traits & OWNER_HEAP || id_map_get(&with_blocks, region->range.start)))
+            target_memory_find_resident(target, page_set_add(&survey->heaps.pages, region->range),
+                                        *resident);
+        if (snapshot->touches.shards && *resident)
+            target_memory_find_resident(target, page_set_add(&survey->touched_pages, region->range),
+                                        *resident);
+        resident++;
+    }
+    id_map_clear(&with_blocks);
+}
+
+static bool is_walked(const struct heap_state *state, const struct snapshot *snapshot,
+                      struct range range)
+{
+    VEC_EACH (part, &state->parts)
+        if (!range_is_empty(range_overlap(part->range, range)))
+            return true;
+    const struct region *region = region_map_at(&snapshot->regions, range.start);
+    return id_map_get(&state->mapped_owners, region->owner.id);
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    return ORDER(((const struct range *)a)->start, ((const struct range *)b)->start);
+}
+
+/* What lies between blocks is free, or the allocator's own; or unknown, if blocks may be missing.
+ */
+static void add_gap(struct heap_state *state, struct heap_part *part, struct range gap,
+                    bool complete)
+{
+    if (range_is_empty(gap))
+        return;
+    if (complete) {
+        heap_part_add(state, part, &(struct span){.range = gap, .state = SPAN_FREE});
+    } else {
+        part->figures.unwalked_bytes += range_size(gap);
+        part->figures.unwalked_resident += page_set_resident(&state->pages, gap);
+    }
+}
+
+/* `*next` is the first of the sorted blocks that no earlier heap has taken or passed. */
+static void add_tracked_heap(struct heap_state *state, struct range range, const range_vec *blocks,
+                             size_t *next, bool complete)
+{
+    struct heap_part part = {.kind = HEAP_TRACKED, .range = range};
+    uint64_t done = range.start;
+    heap_part_begin(state, &part);
+    for (; *next < blocks->count && blocks->at[*next].start < range.end; ++*next) {
+        struct range block = {blocks->at[*next].start, MIN(blocks->at[*next].end, range.end)};
+        if (block.start < done)
+            continue;
+        add_gap(state, &part, (struct range){done, block.start}, complete);
+        heap_part_add(state, &part, &(struct span){block, block, SPAN_USED});
+        done = block.end;
+    }
+    add_gap(state, &part, (struct range){done, range.end}, complete);
+    heap_part_cover(state, &part, range, range.end);
+    heap_part_keep(state, &part);
+}
+
+static void add_other_heaps(struct heap_state *state, const struct survey_request *request)
+{
+    range_vec heaps = {0};
+    range_vec blocks = {0};
+    struct block_cursor cursor = {0};
+    VEC_EACH (extent, &state->pages.extents) {
+        if (is_walked(state, request->snapshot, extent->range))
+            continue;
+        if (heaps.count && heaps.at[heaps.count - 1].end == extent->range.start)
+            heaps.at[heaps.count - 1].end = extent->range.end;
+        else
+            VEC_PUSH(&heaps, extent->range);
+    }
+    for (const struct block *block;
+         heaps.count && (block = block_table_next(&request->snapshot->heap.blocks, &cursor));)
+        VEC_PUSH(&blocks, (struct range){block->address, block->address + block->size});
+    VEC_SORT(&blocks, compare_addresses);
+    size_t next = 0;
+    VEC_EACH (heap, &heaps)
+        add_tracked_heap(state, *heap, &blocks, &next, request->blocks_complete);
+    VEC_FREE(&blocks);
+    VEC_FREE(&heaps);
+}
+
+static struct other_memory read_other_memory(pid_t pid)
+{
+    char *rollup = proc_read(pid, "smaps_rollup");
+    char *status = proc_read(pid, "status");
+    struct other_memory other = {
+        .swap = proc_parse_bytes(rollup, "\nSwap:"),
+        .huge = proc_parse_bytes(rollup, "\nAnonHugePages:") +
+                proc_parse_bytes(status, "\nHugetlbPages:"),
+        .lazily_freed = proc_parse_bytes(rollup, "\nLazyFree:"),
+        .page_tables = proc_parse_bytes(status, "\nVmPTE:"),
+    };
+    free(rollup);
+    free(status);
+    return other;
+}
+
+bool survey_take(struct survey *survey, const struct survey_request *request)
+{
+    const struct snapshot *snapshot = request->snapshot;
+    struct target_memory target;
+    *survey =
+        (struct survey){.heaps = {request->settings,
+                                  request->blocks_tracked ? &snapshot->heap : NULL, request->now}};
+    if (request->depth == SURVEY_NOTHING)
+        return false;
+    target_memory_open(&target, request->pid);
+    survey->resident = target_memory_measure(&target, &snapshot->regions);
+    survey->has_pages = survey->resident && request->depth >= SURVEY_PAGES;
+    survey->has_heaps = survey->resident && request->depth >= SURVEY_HEAPS;
+    if (survey->has_pages)
+        read_pages(survey, snapshot, &target);
+    if (survey->has_heaps) {
+        survey->other = read_other_memory(request->pid);
+        glibc_walk(&survey->heaps, &snapshot->regions, &target, request->show_progress);
+        add_other_heaps(&survey->heaps, request);
+        heap_state_sum_up(&survey->heaps);
+    }
+    target_memory_close(&target);
+    return survey->resident;
+}

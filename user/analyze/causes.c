@@ -1,0 +1,181 @@
+#include "analyze/causes.h"
+
+#include "analyze/leaks.h"
+#include "analyze/reservations.h"
+
+/* A cause is worth a diagnosis from this size on, if it is also a quarter of RSS. */
+#define NOTABLE_BYTES (8 << 20)
+#define MANY_ARENAS 8
+
+enum cause {
+    LIVE_BLOCKS,
+    BLOCKS_BEFORE_ATTACH,
+    ALLOCATOR_FREE,
+    ALLOCATOR_OVERHEAD,
+    FREE_OR_OVERHEAD,
+    HEAP_UNDIVIDED,
+    STACKS,
+    ANON,
+    JIT,
+    CODE,
+    MAPPED_FILE,
+    CODE_OR_FILE,
+    SHARED,
+    UNEXPLAINED,
+    CAUSES,
+};
+
+static const char *const cause_names[CAUSES] = {
+    "live-blocks",
+    "blocks-before-attach",
+    "allocator-free",
+    "allocator-overhead",
+    "allocator-free-or-overhead",
+    "heap-undivided",
+    "stacks",
+    "anon",
+    "jit",
+    "code",
+    "file",
+    "code-or-file",
+    "shared",
+    "unexplained",
+};
+
+bool cause_is_last(const struct tally *row)
+{
+    return row->key == UNEXPLAINED;
+}
+
+static void divide_regions(int64_t *bytes, const struct process_facts *facts)
+{
+    static const enum cause of_category[CATEGORIES] = {HEAP_UNDIVIDED, STACKS, CODE, JIT,
+                                                       MAPPED_FILE,    SHARED, ANON, CODE};
+    const struct region_map *map = &facts->snapshot->regions;
+    const uint64_t *resident = facts->survey->resident;
+    for (struct reservation each = {0}; reservation_next(map, &each);) {
+        REGIONS_IN (region, map, each.range) {
+            if (!page_set_extent(&facts->survey->heaps.pages, region->range.start))
+                bytes[of_category[each.category]] += (int64_t)*resident;
+            resident++;
+        }
+    }
+}
+
+static int64_t resident_in_blocks(const struct process_facts *facts)
+{
+    struct block_cursor cursor = {0};
+    uint64_t bytes = 0;
+    for (const struct block *block;
+         (block = block_table_next(&facts->snapshot->heap.blocks, &cursor));)
+        bytes += page_set_resident(&facts->survey->heaps.pages,
+                                   (struct range){block->address, block->address + block->size});
+    return (int64_t)bytes;
+}
+
+/* Where every block is tracked, a chunk that is not belongs to the allocator. */
+static void divide_heaps(int64_t *bytes, const struct process_facts *facts)
+{
+    const struct heap_state *heaps = &facts->survey->heaps;
+    enum cause untracked =
+        facts->coverage == COVERAGE_EXACT ? ALLOCATOR_OVERHEAD : BLOCKS_BEFORE_ATTACH;
+    bytes[LIVE_BLOCKS] = resident_in_blocks(facts);
+    int64_t rest = (int64_t)heaps->total.resident_bytes - bytes[LIVE_BLOCKS];
+    VEC_EACH (part, &heaps->parts) {
+        const struct heap_figures *figures = &part->figures;
+        bytes[part->kind == HEAP_TRACKED ? FREE_OR_OVERHEAD : ALLOCATOR_FREE] +=
+            (int64_t)figures->free_resident;
+        bytes[facts->coverage == COVERAGE_OFF ? LIVE_BLOCKS : untracked] +=
+            (int64_t)figures->unidentified_resident;
+        rest -= (int64_t)(figures->free_resident + figures->unidentified_resident);
+    }
+    /* Tracked blocks may lie in what a walk did not reach. */
+    int64_t unwalked = MAX(0, MIN(rest, (int64_t)heaps->total.unwalked_resident));
+    bytes[HEAP_UNDIVIDED] += unwalked;
+    bytes[ALLOCATOR_OVERHEAD] += MAX(0, rest - unwalked);
+}
+
+static bool is_notable(const struct process_view *view, int64_t bytes)
+{
+    return bytes >= NOTABLE_BYTES && 4 * bytes >= view->total.now[RESIDENT];
+}
+
+static char *diagnose_leak(const struct process_view *view)
+{
+    const struct tally *largest = NULL;
+    int64_t bytes = 0;
+    VEC_EACH (row, &view->sites.rows) {
+        if (row->leak.reason != LEAK_SUSPECT)
+            continue;
+        bytes += known_or_zero(row->now[RESIDENT]);
+        largest = !largest || row->now[RESIDENT] > largest->now[RESIDENT] ? row : largest;
+    }
+    if (!largest || !is_notable(view, bytes))
+        return NULL;
+    return must_format(
+        "Probably a leak: blocks from %s keep accumulating; see --leaks, and free them.",
+        largest->blame.symbol ? largest->blame.symbol->function : "an unknown site");
+}
+
+static char *diagnose_free_memory(const struct heap_state *heaps, struct blamer *blamer)
+{
+    uint64_t in_thread_arenas = 0;
+    VEC_EACH (part, &heaps->parts)
+        in_thread_arenas += part->kind == HEAP_THREAD ? part->figures.free_resident : 0;
+    if (heaps->arenas > MANY_ARENAS && 2 * in_thread_arenas > heaps->total.free_resident)
+        return must_format(
+            "Too many arenas: freed memory is spread over %zu of them; set MALLOC_ARENA_MAX=2.",
+            heaps->arenas);
+    if (2 * heaps->total.trimmable_bytes >= heaps->total.free_resident)
+        return must_strdup("The allocator keeps freed pages: call malloc_trim (glibc), or shorten "
+                           "its time to release them.");
+    const struct symbol *pinner =
+        heaps->pins.count ? blamer_summarize(blamer, heaps->pins.at[0].site).blame.symbol : NULL;
+    return must_format(
+        "Fragmentation: small surviving blocks%s%s pin pages that are otherwise free; allocate "
+        "long-lived blocks apart from short-lived ones.",
+        pinner ? " from " : "", pinner ? pinner->function : "");
+}
+
+static char *diagnose(const struct process_view *view, const int64_t *bytes, struct blamer *blamer)
+{
+    int64_t idle = bytes[ALLOCATOR_FREE] + bytes[FREE_OR_OVERHEAD];
+    char *leak = idle > bytes[LIVE_BLOCKS] ? NULL : diagnose_leak(view);
+    if (leak)
+        return leak;
+    if (is_notable(view, idle))
+        return diagnose_free_memory(&view->facts.survey->heaps, blamer);
+    if (is_notable(view, bytes[STACKS]))
+        return must_strdup(
+            "Thread stacks hold much of RSS: use fewer threads, or less stack in each.");
+    if (is_notable(view, bytes[MAPPED_FILE] / 2))
+        return must_strdup(
+            "Mapped files are most of RSS: the kernel takes back their unchanged pages when it "
+            "needs them, so this is seldom a problem.");
+    return NULL;
+}
+
+void causes_explain(struct process_view *view, struct blamer *blamer)
+{
+    const struct process_facts *facts = &view->facts;
+    int64_t bytes[CAUSES] = {0};
+    if (view->total.now[RESIDENT] == UNKNOWN)
+        return;
+    if (facts->survey && facts->survey->has_heaps) {
+        divide_regions(bytes, facts);
+        divide_heaps(bytes, facts);
+        view->other = facts->survey->other;
+        view->diagnosis = diagnose(view, bytes, blamer);
+    } else { /* it has exited, and only the kernel's counters are left */
+        bytes[CODE_OR_FILE] = facts->usage.file;
+        bytes[SHARED] = facts->usage.shared;
+        view->other = (struct other_memory){facts->usage.swap, UNKNOWN, UNKNOWN, UNKNOWN};
+    }
+    bytes[UNEXPLAINED] = view->total.now[RESIDENT];
+    for (int cause = 0; cause < CAUSES; cause++) {
+        bytes[UNEXPLAINED] -= cause == UNEXPLAINED ? 0 : bytes[cause];
+        tally_add(
+            tally_row(&view->causes, &(struct tally){.key = cause, .name = cause_names[cause]}),
+            RESIDENT, bytes[cause]);
+    }
+}

@@ -1,0 +1,228 @@
+#include "analyze/heap_state.h"
+
+#define FEWEST_GRANULES 256
+#define MOST_GRANULES 524288
+#define SMALLEST_GRANULE_SHIFT 4
+
+static int compare_sizes(const void *left, const void *right)
+{
+    const struct listed_block *a = left;
+    const struct listed_block *b = right;
+    return ORDER(b->size, a->size) ?: ORDER(a->address, b->address);
+}
+
+static void trim_list(struct block_list *list, size_t listed)
+{
+    VEC_SORT(&list->blocks, compare_sizes);
+    if (list->blocks.count <= listed)
+        return;
+    list->least = list->blocks.at[listed].size + 1;
+    list->blocks.count = listed;
+}
+
+static void list_block(struct block_list *list, size_t listed, const struct listed_block *block)
+{
+    if (block->size < list->least || !block->size)
+        return;
+    VEC_PUSH(&list->blocks, *block);
+    if (list->blocks.count > 2 * listed + 16)
+        trim_list(list, listed);
+}
+
+void heap_part_begin(struct heap_state *state, struct heap_part *part)
+{
+    uint64_t size = range_size(part->range);
+    if (!state->settings.granule || !size)
+        return;
+    unsigned shift = 63 - __builtin_clzll(state->settings.granule);
+    while (shift > SMALLEST_GRANULE_SHIFT && size >> shift < FEWEST_GRANULES)
+        shift--;
+    while ((size - 1) >> shift >= MOST_GRANULES)
+        shift++;
+    part->granule_shift = shift;
+    VEC_EXTEND(&part->granules, ((size - 1) >> shift) + 1);
+}
+
+static void map_span(struct heap_part *part, struct range range, ticks age)
+{
+    range = range_overlap(range, part->range);
+    for (uint64_t at = range.start - part->range.start, end = range.end - part->range.start;
+         at < end;) {
+        struct granule *granule = &part->granules.at[at >> part->granule_shift];
+        uint64_t next = MIN(end, round_up(at + 1, part->granule_shift));
+        granule->blocks++;
+        granule->used += next - at;
+        granule->oldest = MAX(granule->oldest, age);
+        at = next;
+    }
+}
+
+/* A page that is mostly free is pinned by its first used block. */
+static void leave_page(struct heap_state *state, struct heap_part *part)
+{
+    if (!part->page_used ||
+        !page_set_resident(&state->pages, (struct range){part->page, part->page + 1}))
+        return;
+    part->resident_in_use += ARCH_PAGE_SIZE;
+    if (part->page_used <= ARCH_PAGE_SIZE / 2)
+        id_map_put(&part->pins, part->page_site,
+                   id_map_get(&part->pins, part->page_site) + ARCH_PAGE_SIZE - part->page_used);
+}
+
+static void use_pages(struct heap_state *state, struct heap_part *part, struct range range,
+                      site_id site)
+{
+    while (!range_is_empty(range)) {
+        uint64_t page = range.start & ~(ARCH_PAGE_SIZE - 1);
+        if (page != part->page) {
+            leave_page(state, part);
+            part->page = page;
+            part->page_used = 0;
+            part->page_site = site;
+        }
+        part->page_used += MIN(range.end, page + ARCH_PAGE_SIZE) - range.start;
+        struct range whole_pages = {page + ARCH_PAGE_SIZE, range.end & ~(ARCH_PAGE_SIZE - 1)};
+        if (!range_is_empty(whole_pages))
+            part->resident_in_use += page_set_resident(&state->pages, whole_pages);
+        range.start = MAX(whole_pages.start, whole_pages.end);
+    }
+}
+
+static void add_used(struct heap_state *state, struct heap_part *part, const struct span *span)
+{
+    struct heap_figures *figures = &part->figures;
+    uint64_t size = range_size(span->range);
+    const struct block *block = state->tracked && span->state == SPAN_USED
+                                    ? block_table_find(&state->tracked->blocks, span->payload.start)
+                                    : NULL;
+    site_id site = block ? block->site : SITE_UNKNOWN;
+    int size_class = 63 - __builtin_clzll(size | 1);
+    figures->used_bytes += size;
+    figures->used_blocks++;
+    figures->bytes_by_size[size_class] += size;
+    figures->blocks_by_size[size_class]++;
+    if (span->state == SPAN_CACHED) {
+        figures->cached_bytes += size;
+        figures->cached_blocks++;
+        figures->free_resident += page_set_resident(&state->pages, span->range);
+    } else if (!block) {
+        figures->unidentified_bytes += size;
+        figures->unidentified_blocks++;
+        figures->unidentified_resident += page_set_resident(&state->pages, span->payload);
+    }
+    part->last_free.used_in_gap++;
+    list_block(&part->largest_used, state->settings.listed,
+               &(struct listed_block){.address = span->payload.start, .size = size, .site = site});
+    use_pages(state, part, span->range, site);
+    if (part->granules.count)
+        map_span(part, span->range, block ? state->now - MIN(block->born, state->now) + 1 : 0);
+}
+
+/* A free block is listed once the gap behind it is known. */
+static void close_gap(struct heap_state *state, struct heap_part *part, uint64_t end)
+{
+    part->last_free.gap = end - (part->last_free.address + part->last_free.size);
+    list_block(&part->largest_free, state->settings.listed, &part->last_free);
+}
+
+void heap_part_add(struct heap_state *state, struct heap_part *part, const struct span *span)
+{
+    if (span->state != SPAN_FREE) {
+        add_used(state, part, span);
+        return;
+    }
+    uint64_t size = range_size(span->range);
+    part->figures.free_bytes += size;
+    part->figures.free_blocks++;
+    part->figures.free_resident += page_set_resident(&state->pages, span->range);
+    part->figures.largest_free_bytes = MAX(part->figures.largest_free_bytes, size);
+    close_gap(state, part, span->range.start);
+    part->last_free = (struct listed_block){.address = span->range.start, .size = size};
+}
+
+void heap_part_cover(struct heap_state *state, struct heap_part *part, struct range range,
+                     uint64_t walked_to)
+{
+    part->figures.reserved_bytes += range_size(range);
+    part->figures.committed_bytes += range_size(range);
+    part->figures.resident_bytes += page_set_resident(&state->pages, range);
+    part->figures.unwalked_bytes += range.end - walked_to;
+    part->figures.unwalked_resident +=
+        page_set_resident(&state->pages, (struct range){walked_to, range.end});
+}
+
+void heap_part_keep(struct heap_state *state, struct heap_part *part)
+{
+    struct heap_figures *figures = &part->figures;
+    leave_page(state, part);
+    close_gap(state, part, part->range.end - figures->unwalked_bytes);
+    trim_list(&part->largest_used, state->settings.listed);
+    trim_list(&part->largest_free, state->settings.listed);
+    uint64_t kept = part->resident_in_use + figures->unwalked_resident;
+    figures->trimmable_bytes = figures->resident_bytes - MIN(kept, figures->resident_bytes);
+    VEC_PUSH(&state->parts, *part);
+}
+
+void heap_part_discard(struct heap_part *part)
+{
+    VEC_FREE(&part->largest_used.blocks);
+    VEC_FREE(&part->largest_free.blocks);
+    VEC_FREE(&part->granules);
+    id_map_clear(&part->pins);
+}
+
+static void add_figures(struct heap_figures *total, const struct heap_figures *part)
+{
+    for (size_t i = 0; i < offsetof(struct heap_figures, largest_free_bytes) / sizeof(uint64_t);
+         i++)
+        ((uint64_t *)total)[i] += ((const uint64_t *)part)[i];
+    total->largest_free_bytes = MAX(total->largest_free_bytes, part->largest_free_bytes);
+}
+
+static void add_pins(struct heap_state *state, struct id_map *places, const struct id_map *pins)
+{
+    for (size_t i = 0; i < pins->capacity; i++) {
+        const struct id_entry *pin = &pins->entries[i];
+        if (!pin->value)
+            continue;
+        size_t place =
+            id_map_get(places, pin->key) ?: VEC_PUSH(&state->pins, (struct pin){pin->key, 0}) + 1;
+        id_map_put(places, pin->key, place);
+        state->pins.at[place - 1].bytes += pin->value;
+    }
+}
+
+static int compare_pins(const void *a, const void *b)
+{
+    return ORDER(((const struct pin *)b)->bytes, ((const struct pin *)a)->bytes);
+}
+
+void heap_state_sum_up(struct heap_state *state)
+{
+    struct id_map pin_places = {0};
+    struct id_map arenas = {0};
+    VEC_EACH (part, &state->parts) {
+        add_figures(&state->total, &part->figures);
+        add_pins(state, &pin_places, &part->pins);
+        VEC_EACH (block, &part->largest_used.blocks)
+            list_block(&state->largest_used, state->settings.listed, block);
+        if (part->arena)
+            id_map_put(&arenas, part->arena, true);
+    }
+    trim_list(&state->largest_used, state->settings.listed);
+    VEC_SORT(&state->pins, compare_pins);
+    state->arenas = arenas.count;
+    id_map_clear(&pin_places);
+    id_map_clear(&arenas);
+}
+
+void heap_state_free(struct heap_state *state)
+{
+    VEC_EACH (part, &state->parts)
+        heap_part_discard(part);
+    VEC_FREE(&state->parts);
+    VEC_FREE(&state->largest_used.blocks);
+    VEC_FREE(&state->pins);
+    id_map_clear(&state->mapped_owners);
+    page_set_free(&state->pages);
+}

@@ -1,0 +1,32 @@
+/* What was seen of a live process's pages and heaps at one moment. */
+#pragma once
+
+#include "analyze/heap_state.h"
+#include "model/snapshot.h"
+
+enum survey_depth {
+    SURVEY_NOTHING,
+    SURVEY_REGIONS, /* resident bytes of each region */
+    SURVEY_PAGES,   /* and of each block, and of each page that was seen to be touched */
+    SURVEY_HEAPS,   /* and the walk */
+};
+
+/* No part of RSS, or parts that cut across all causes. */
+struct other_memory {
+    int64_t swap, huge, lazily_freed, page_tables;
+};
+
+struct survey {
+    uint64_t *resident; /* of each region, in order */
+    bool has_pages, has_heaps;
+    struct page_set touched_pages; /* of all regions, if page faults are tracked */
+    struct heap_state heaps;
+    struct other_memory other;
+};
+
+static inline void survey_free(struct survey *survey)
+{
+    free(survey->resident);
+    page_set_free(&survey->touched_pages);
+    heap_state_free(&survey->heaps);
+}

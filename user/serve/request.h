@@ -1,0 +1,33 @@
+/* What a client sends to a running tracker, and the folder of the trackers' sockets. The answer is
+ * one byte of enum answer, and then the report or the message until the end of the stream. */
+#pragma once
+
+#include <stdint.h>
+
+#define CONTROL_FOLDER "/run/nmt-bpf"
+#define REQUEST_VERSION 0x6e6d7401
+
+enum question {
+    ASK_SUMMARY,
+    ASK_DETAIL,
+    ASK_BASELINE,
+    ASK_SUMMARY_DIFF,
+    ASK_DETAIL_DIFF,
+    ASK_LEAKS,
+    ASK_MAP,
+    ASK_CAUSES,
+    ASK_HEAP,
+    ASK_STATISTICS,
+    ASK_STOP,
+    QUESTIONS,
+};
+
+struct request {
+    uint32_t version;
+    int32_t pid;
+    uint32_t question, format, heap_views;
+    int32_t scale;
+    uint64_t top, granule;
+};
+
+enum answer { ANSWER_REPORT = 'R', ANSWER_REFUSAL = 'E', ANSWER_NOT_MINE = 'N' };

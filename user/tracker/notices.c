@@ -1,0 +1,42 @@
+#include "tracker/notices.h"
+
+#include "base/log.h"
+#include "report/text.h"
+#include "tracker/viewing.h"
+
+#include <sys/wait.h>
+
+/* Frees `event`. */
+static void tell(const struct space *space, char *event)
+{
+    const struct page page = {.settings = &space->tracker->options->report};
+    struct process_facts facts = space_facts(space);
+    struct process_view view;
+    view_build(&view, &facts, &page.settings->analysis, VIEW_TOTALS, 0);
+    log_say("process %d (%s) %s; last known: resident %s, committed %s, malloc %s", space->pid,
+            space->comm, event, figure_words(&page, &view.total, RESIDENT).text,
+            figure_words(&page, &view.total, COMMITTED).text,
+            figure_words(&page, &view.total, MALLOC_BYTES).text);
+    view_free(&view);
+    free(event);
+}
+
+void notice_refusal(struct space *space)
+{
+    if (!space->slot->failed_size || space->refusal_told || !space->is_selected)
+        return;
+    space->refusal_told = true;
+    tell(space, must_format("was refused %llu bytes, its first failed allocation",
+                            space->slot->failed_size));
+}
+
+void notice_exit(const struct space *space)
+{
+    int code = (int)space->slot->exit_code;
+    if (space->slot->out_of_memory && space->is_selected)
+        tell(space, must_strdup("was killed for lack of memory"));
+    else if (space->is_named_target && WIFSIGNALED(code))
+        tell(space, must_format("was killed by signal %d", WTERMSIG(code)));
+    else if (space->is_named_target)
+        tell(space, must_format("exited with status %d", WEXITSTATUS(code)));
+}

@@ -1,0 +1,10 @@
+/* Tells on standard error of what befalls a target, with the last state known. */
+#pragma once
+
+#include "tracker/tracker.h"
+
+/* Once for each space: its first allocation that was refused. */
+void notice_refusal(struct space *space);
+
+/* Of a named target, and of any process killed for lack of memory. Its slot must still be there. */
+void notice_exit(const struct space *space);
