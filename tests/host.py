@@ -59,3 +59,12 @@ def test_chromium_shows_the_page():
         assert "other_leak" in frames()
         assert page.execute_script("return performance.getEntriesByType('resource').length") == 0
         assert page.get_log("browser") == []
+
+
+def test_chromium_shows_the_heap_maps():
+    with open_browser() as page:
+        page.get(f"file://{ARTIFACTS}/heap.html")
+        pictures = page.find_elements(By.TAG_NAME, "svg")
+        assert len(pictures) == 3 and all(picture.size["height"] > 50 for picture in pictures)
+        assert "survivor at heaps.c" in page.find_element(By.TAG_NAME, "pre").text
+        page.save_screenshot(f"{ARTIFACTS}/heap.png")

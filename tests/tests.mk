@@ -15,9 +15,9 @@ LINK_tcmalloc-static := -l:libtcmalloc_minimal.a -lstdc++ -lm
 LINK_glibc-static := -static -Wl,-u,pvalloc
 
 PROGRAMS := $(addprefix build/programs/, \
-	$(filter-out plugin, $(basename $(notdir $(filter-out %.h, $(wildcard tests/programs/*))))) \
+	$(filter-out plugin, $(basename $(notdir $(filter-out %.h %.java, $(wildcard tests/programs/*))))) \
 	heaps-jemalloc $(ALLOCATORS:%=known-%) $(ALLOCATORS:%=operators-%) known-musl known-musl-static \
-	puppet-musl puppet-stripped puppet-linked known-stripped first.so second.so)
+	puppet-musl puppet-stripped puppet-linked known-stripped first.so second.so Idle.class)
 
 $(PROGRAMS): $(PROGRAM_HEADERS) | build/programs
 
@@ -35,6 +35,9 @@ build/programs/%: tests/programs/%.rs
 
 build/programs/%: tests/programs/%.go
 	CGO_ENABLED=0 GOCACHE=$(CURDIR)/build/go-cache /usr/bin/go build -o $@ $<
+
+build/programs/%.class: tests/programs/%.java
+	javac -Xlint:all -Werror -d $(@D) $<
 
 build/programs/known-%: tests/programs/known.c
 	$(CC) $(PROGRAM_FLAGS) -o $@ $< $(LINK_$*)

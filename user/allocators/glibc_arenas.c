@@ -39,6 +39,17 @@ static bool is_arena(struct glibc_process *process, uint64_t arena)
     return word_at(process, last_bin) == last_bin - CHUNK_HEADER_SIZE;
 }
 
+/* Any empty bin looks like the last one. But arenas form a ring, which goes through the main one.
+ */
+static bool is_main_arena(struct glibc_process *process, uint64_t arena)
+{
+    if (!is_arena(process, arena) ||
+        !word_at(process, arena + offsetof(struct glibc_arena, system_bytes)))
+        return false;
+    uint64_t next = word_at(process, arena + offsetof(struct glibc_arena, next));
+    return next == arena || (next % THREAD_HEAP_SIZE < ARCH_PAGE_SIZE && is_arena(process, next));
+}
+
 static bool may_hold_main_arena(const struct region *region)
 {
     return region->prot & PROT_WRITE && owner_has_file(&region->owner) &&
@@ -72,10 +83,7 @@ static void find_main_heap(struct glibc_process *process, const struct region_ma
             continue;
         for (uint64_t at = region->range.start;
              at + sizeof(struct glibc_arena) <= region->range.end; at += CHUNK_ALIGNMENT) {
-            if (is_arena(process, at) &&
-                is_heap(regions, word_at(process, at + offsetof(struct glibc_arena, top))) &&
-                word_at(process, at + offsetof(struct glibc_arena, system_bytes)) &&
-                word_at(process, at + offsetof(struct glibc_arena, next))) {
+            if (is_main_arena(process, at)) {
                 add_main_heap(process, regions, at);
                 return;
             }
