@@ -254,7 +254,7 @@ def same_ranges(ours, expected):
 
 def saw_every_call(tracker):
     """From Linux 7 on, the kernel skips a tracepoint's program while a preempted thread is in it."""
-    equal(tracker.statistics["lost_records"], 0)
+    equal(pick(tracker.statistics, "lost_records", "broken_invariants"), (0, 0))
     if not tracker.statistics["skipped_runs"]:
         return True
     assert not os.uname().release.startswith("6.") and "the kernel skipped" in tracker.messages

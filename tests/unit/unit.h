@@ -19,7 +19,8 @@
     }
 
 #define EACH_SUITE(X)                                                                              \
-    X(regions) X(replay) X(heap) X(leaks) X(options) X(formats) X(proc) X(symbols) X(allocators)
+    X(regions)                                                                                     \
+    X(replay) X(heap) X(leaks) X(causes) X(options) X(formats) X(proc) X(symbols) X(allocators)
 
 #define DECLARE_SUITE(name) int run_##name##_tests(void);
 EACH_SUITE(DECLARE_SUITE)

@@ -63,7 +63,8 @@ static void add_main_heap(struct glibc_process *process, const struct region_map
 {
     struct range range = main_heap_of(process, arena);
     uint64_t top = word_at(process, arena + offsetof(struct glibc_arena, top));
-    if (!is_heap(regions, range.start) || !is_heap(regions, range.end - 1)) {
+    if (!is_heap(regions, range.start) || !is_heap(regions, range.end - 1) ||
+        range_size(range) > regions->committed) {
         range = (struct range){top, top};
         while (is_heap(regions, range.start - 1))
             range.start = region_map_at(regions, range.start - 1)->range.start;

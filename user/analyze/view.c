@@ -4,6 +4,7 @@
 #include "analyze/causes.h"
 #include "analyze/leaks.h"
 #include "analyze/reservations.h"
+#include "analyze/touches.h"
 #include "record.h"
 
 #include <math.h>
@@ -112,46 +113,24 @@ static void count_resident_blocks(struct process_view *view, const uint32_t *row
     for (const struct block *block; (block = block_table_next(&heap->blocks, &cursor));) {
         if (!row_of_site[block->site] || !block->size)
             continue;
-        uint64_t start = block->address & ~POOL_BIT;
-        uint64_t resident = page_set_resident(&view->facts.survey->heaps.pages,
-                                              (struct range){start, start + block->size});
+        struct tally *row = &view->sites.rows.at[row_of_site[block->site] - 1];
+        struct range range = {block->address, block->address + block->size};
+        uint64_t resident = page_set_resident(&view->facts.survey->heaps.pages, range);
         uint64_t weight = heap_weigh(heap, block).bytes;
-        tally_add(&view->sites.rows.at[row_of_site[block->site] - 1], RESIDENT,
+        if (block->address &
+            POOL_BIT) /* a pool need not lie in a heap, where pages were looked at */
+            row->now[RESIDENT] = UNKNOWN;
+        tally_add(row, RESIDENT,
                   (int64_t)(weight == block->size ? resident : resident * weight / block->size));
     }
-}
-
-/* A huge page is made resident whole by one fault. */
-static int64_t resident_by_touch(struct page_set *pages, const struct id_map *faults_by_frame,
-                                 uint64_t page)
-{
-    uint64_t frame = page & ~(ARCH_HUGE_PAGE_SIZE - 1);
-    if (id_map_get(faults_by_frame, frame) == 1 &&
-        page_set_resident(pages, (struct range){frame, frame + ARCH_HUGE_PAGE_SIZE}) ==
-            ARCH_HUGE_PAGE_SIZE)
-        return ARCH_HUGE_PAGE_SIZE;
-    return (int64_t)page_set_resident(pages, (struct range){page, page + ARCH_PAGE_SIZE});
 }
 
 static void count_touches(struct builder *builder)
 {
     const struct process_facts *facts = &builder->view->facts;
-    struct id_map faults_by_frame = {0};
-    struct block_cursor cursor = {0};
-    struct amount *amounts = must_calloc(facts->sites->sites.count, sizeof(*amounts));
-    for (const struct block *page; (page = block_table_next(&facts->snapshot->touches, &cursor));) {
-        uint64_t frame = page->address & ~(ARCH_HUGE_PAGE_SIZE - 1);
-        id_map_put(&faults_by_frame, frame, id_map_get(&faults_by_frame, frame) + 1);
-    }
-    cursor = (struct block_cursor){0};
-    for (const struct block *page; (page = block_table_next(&facts->snapshot->touches, &cursor));) {
-        int64_t bytes =
-            has_pages(builder->view)
-                ? resident_by_touch(&facts->survey->touched_pages, &faults_by_frame, page->address)
-                : (int64_t)page->size;
-        amounts[page->site].bytes += bytes;
-        amounts[page->site].parts += bytes > 0;
-    }
+    struct amount *amounts =
+        touches_by_site(&facts->snapshot->touches, facts->sites->sites.count,
+                        has_pages(builder->view) ? &facts->survey->touched_pages : NULL);
     for (site_id site = 0; site < facts->sites->sites.count; site++) {
         if (!amounts[site].bytes)
             continue;
@@ -160,7 +139,6 @@ static void count_touches(struct builder *builder)
         tally_add(row, SITE_COUNT, amounts[site].parts);
         tally_add(row, RESIDENT, amounts[site].bytes);
     }
-    id_map_clear(&faults_by_frame);
     free(amounts);
 }
 

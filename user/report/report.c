@@ -68,7 +68,7 @@ void statistics_write(FILE *out, const struct tracker_statistics *statistics)
         FIGURE(skipped_runs),    FIGURE(corrections),      FIGURE(stack_copies),
         FIGURE(skipped_reports), FIGURE(cpu_milliseconds), FIGURE(processes),
         FIGURE(blocks),          FIGURE(regions),          FIGURE(sites),
-        FIGURE(table_bytes),     FIGURE(resident_bytes),
+        FIGURE(table_bytes),     FIGURE(resident_bytes),   FIGURE(broken_invariants),
     };
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         fprintf(out, "%s%s=%" PRIu64, i ? " " : "", figures[i].name, figures[i].value);

@@ -27,7 +27,7 @@ struct report_settings {
  */
 struct tracker_statistics {
     uint64_t records, generations, lost_records, skipped_runs, corrections, stack_copies;
-    uint64_t skipped_reports, cpu_milliseconds;
+    uint64_t broken_invariants, skipped_reports, cpu_milliseconds;
     uint64_t processes, blocks, regions, sites, table_bytes, resident_bytes;
 };
 

@@ -5,5 +5,5 @@
 
 #include <stdio.h>
 
-/* An answerer; `tracker` is one. */
-enum answer answer_request(void *tracker, const struct request *request, FILE *out);
+/* An answerer; `context` is the tracker. */
+enum answer answer_request(void *context, const struct request *request, FILE *out);

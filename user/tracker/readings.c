@@ -1,6 +1,7 @@
 #include "tracker/readings.h"
 
 #include "allocators/glibc.h"
+#include "base/log.h"
 #include "base/random.h"
 #include "proc/maps.h"
 #include "tracker/heap_watch.h"
@@ -155,6 +156,19 @@ void space_start_reading(struct space *space)
     };
 }
 
+static void check_invariants(struct space *space)
+{
+    if (region_map_is_valid(&space->collector.snapshot.regions))
+        return;
+    if (!space->tracker->statistics.broken_invariants++)
+        log_say("internal error: the regions of process %d do not add up; please report this",
+                space->pid);
+    space->lost++;
+#ifdef DEBUG
+    abort();
+#endif
+}
+
 /* If the regions were wrong, so may be what was learned of stacks from them. */
 static void apply_reading(struct space *space)
 {
@@ -163,6 +177,7 @@ static void apply_reading(struct space *space)
     space->reading.map = NULL;
     space->regions_known = true;
     collector_promote(&space->collector);
+    check_invariants(space);
     if (space->is_32_bit) /* its calls are not seen, so readings are all there is */
         space->collector.snapshot.corrections = 0;
     else if (space->collector.snapshot.corrections != corrections) {

@@ -1,0 +1,99 @@
+/* The diagnoses, from made-up surveys. */
+#include "scene.h"
+#include "unit.h"
+
+#include "analyze/view.h"
+
+#include <sys/mman.h>
+
+#define MIB (1ULL << 20)
+#define START (64 * MIB)
+#define SIZE (32 * MIB)
+
+/* One region, wholly resident, is all of the process. */
+static struct survey survey_of(struct scene *scene, struct owner owner)
+{
+    struct survey survey = {.resident = must_copy(&(uint64_t){SIZE}, sizeof(uint64_t)),
+                            .has_pages = true,
+                            .has_heaps = true};
+    struct region region = {.range = {START, START + SIZE}, .owner = owner, .prot = PROT_READ};
+    region_map_put(&scene->collector.snapshot.regions, &region);
+    backing_drop(owner.backing);
+    struct page_extent *extent =
+        owner.traits & OWNER_HEAP ? page_set_add(&survey.heaps.pages, region.range) : NULL;
+    for (uint64_t page = START; extent && page < START + SIZE; page += ARCH_PAGE_SIZE)
+        page_extent_mark(extent, page);
+    return survey;
+}
+
+static void assert_diagnosis(struct scene *scene, struct survey *survey, const char *words)
+{
+    struct process_facts facts = {.regions_known = true,
+                                  .coverage = COVERAGE_EXACT,
+                                  .usage.anon = SIZE,
+                                  .snapshot = &scene->collector.snapshot,
+                                  .sites = &scene->sites,
+                                  .survey = survey};
+    struct process_view view;
+    collector_promote(&scene->collector);
+    heap_state_sum_up(&survey->heaps);
+    view_build(&view, &facts, &scene->settings.analysis, VIEW_CAUSES, scene->now);
+    assert_int_equal(view.causes.rows.at[view.causes.rows.count - 1].now[RESIDENT], 0);
+    if (words)
+        assert_non_null(strstr(view.diagnosis ?: "", words));
+    else
+        assert_null(view.diagnosis);
+    view_free(&view);
+    survey_free(survey);
+    scene_free(scene);
+}
+
+TEST(stacks_and_files_are_named_and_plain_memory_is_not)
+{
+    const struct owner owners[] = {
+        {.traits = OWNER_STACK}, {.backing = backing_new(1, 1, "/data")}, {0}};
+    const char *const words[] = {"Thread stacks", "Mapped files", NULL};
+    for (size_t i = 0; i < COUNT_OF(owners); i++) {
+        struct scene *scene = scene_new((struct report_settings){0});
+        struct survey survey = survey_of(scene, owners[i]);
+        assert_diagnosis(scene, &survey, words[i]);
+    }
+}
+
+static void add_heaps(struct survey *survey, uint64_t count, enum span_state state)
+{
+    for (uint64_t start = START; start < START + SIZE; start += SIZE / count) {
+        struct heap_part part = {
+            .kind = HEAP_THREAD, .range = {start, start + SIZE / count}, .arena = start};
+        heap_part_add(&survey->heaps, &part, &(struct span){.range = part.range, .state = state});
+        heap_part_cover(&survey->heaps, &part, part.range, part.range.end);
+        heap_part_keep(&survey->heaps, &part);
+    }
+}
+
+TEST(free_memory_is_put_down_to_arenas_only_if_they_are_many)
+{
+    for (uint64_t arenas = 8; arenas <= 16; arenas *= 2) {
+        struct scene *scene = scene_new((struct report_settings){0});
+        struct survey survey = survey_of(scene, (struct owner){.traits = OWNER_HEAP});
+        add_heaps(&survey, arenas, SPAN_FREE);
+        assert_diagnosis(scene, &survey, arenas == 16 ? "spread over 16" : "malloc_trim");
+    }
+}
+
+TEST(a_large_steady_site_is_called_a_leak)
+{
+    struct scene *scene = scene_new((struct report_settings){0});
+    struct survey survey = survey_of(scene, (struct owner){.traits = OWNER_HEAP});
+    site_id site = scene_site(scene, "app:hoard");
+    add_heaps(&survey, 1, SPAN_USED);
+    for (; scene->now < SIZE / MIB; scene->now++) {
+        scene->last_address = START + scene->now * MIB;
+        scene_malloc(scene, site, MIB / 2);
+    }
+    assert_diagnosis(scene, &survey, "leak: blocks from hoard");
+}
+
+SUITE(causes, CASE(stacks_and_files_are_named_and_plain_memory_is_not),
+      CASE(free_memory_is_put_down_to_arenas_only_if_they_are_many),
+      CASE(a_large_steady_site_is_called_a_leak))
