@@ -126,15 +126,18 @@ static char *diagnose_free_memory(const struct heap_state *heaps, struct blamer 
         return must_format(
             "Too many arenas: freed memory is spread over %zu of them; set MALLOC_ARENA_MAX=2.",
             heaps->arenas);
-    if (2 * heaps->total.trimmable_bytes >= heaps->total.free_resident)
-        return must_strdup("The allocator keeps freed pages: call malloc_trim (glibc), or shorten "
-                           "its time to release them.");
+    bool pinned = heaps->pins.count && 10 * heaps->pins.at[0].bytes >= heaps->total.free_resident;
     const struct symbol *pinner =
-        heaps->pins.count ? blamer_summarize(blamer, heaps->pins.at[0].site).blame.symbol : NULL;
+        pinned ? blamer_summarize(blamer, heaps->pins.at[0].site).blame.symbol : NULL;
+    const char *function = pinner ? pinner->function : "";
+    if (2 * heaps->total.trimmable_bytes >= heaps->total.free_resident)
+        return must_format("The allocator keeps freed pages%s%s: call malloc_trim (glibc), or "
+                           "shorten its time to release them.",
+                           pinner ? ", and more are pinned by blocks from " : "", function);
     return must_format(
         "Fragmentation: small surviving blocks%s%s pin pages that are otherwise free; allocate "
         "long-lived blocks apart from short-lived ones.",
-        pinner ? " from " : "", pinner ? pinner->function : "");
+        pinner ? " from " : "", function);
 }
 
 static char *diagnose(const struct process_view *view, const int64_t *bytes, struct blamer *blamer)
