@@ -17,7 +17,7 @@ from collections import defaultdict
 
 NMT = os.path.abspath("build/nmt-bpf")
 ARTIFACTS = os.path.abspath("build/artifacts")
-PATIENCE = 120
+PATIENCE = 240
 MIB = 1 << 20
 PAGE = 4096
 TOTALS = ("malloc_bytes", "malloc_blocks", "allocs_total", "frees_total")

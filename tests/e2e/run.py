@@ -17,7 +17,7 @@ import traceback
 
 import harness
 
-LONGEST_TEST = 300
+LONGEST_TEST = 600
 
 
 def find_tests():

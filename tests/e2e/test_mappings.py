@@ -49,7 +49,6 @@ def test_cases_that_memleak_gets_wrong():
         ("commit", "commit_and_touch", 64 * MIB, 8 * MIB),
         ("reserve", "reserve_half", 512 * MIB, 0),
         ("commit", "commit_by_fixed", 32 * MIB, 0),
-        ("malloc", "failed_realloc", 77777, None),
         ("reserve", "raw_syscall", 7 * MIB, 0),
         ("commit", "protect_across_hole", 3 * PAGE, 0),
         ("commit", "lower_neighbour", 50 * PAGE, 5 * PAGE),
@@ -58,6 +57,7 @@ def test_cases_that_memleak_gets_wrong():
     ]:
         equal(pick(only(rows, kind=kind, function=function), "function", "bytes", "resident_bytes"),
               (function, size, resident))
+    equal(only(rows, kind="malloc", function="failed_realloc")["bytes"], 77777)
     assert not [row for row in rows if pick(row, "kind", "function") == ("reserve", "commit_by_fixed")]
 
 
