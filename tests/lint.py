@@ -2,14 +2,25 @@
 
 import glob
 import os
+import re
 
-SCRIPTS = [".ci/run", "scripts/install-packages", "tests/guest/run", "tests/guest/init", "tests/guest/fetch-kernel"]
 PAGE_SCRIPT = "user/report/page.js"
 
 
 def sources(*extensions):
     return sorted(path for folder in ("bpf", "include", "tests", "user", "vmlinux") for extension in extensions
                   for path in glob.glob(f"{folder}/**/*.{extension}", recursive=True))
+
+
+def shell_scripts():
+    paths = [path for folder in (".ci", "packaging", "scripts", "tests")
+             for path in glob.glob(f"{folder}/**", recursive=True)]
+    return sorted(path for path in paths if os.path.isfile(path) and is_shell_script(path))
+
+
+def is_shell_script(path):
+    with open(path, "rb") as file:
+        return re.match(rb"#!.*sh\b|# shellcheck", file.readline())
 
 
 def tidy(paths, *flags):
@@ -25,7 +36,7 @@ def commands():
     for folder, paths in folders.items():
         yield f"clang-tidy {folder}", tidy(paths, *(os.environ["BPF_FLAGS"].split() if folder == "bpf" else host))
     yield "clang-tidy C++", tidy(sources("cpp"), "-std=gnu++17", "-fsized-deallocation")
-    yield "shellcheck", ["shellcheck", *SCRIPTS]
+    yield "shellcheck", ["shellcheck", *shell_scripts()]
     yield "flake8", ["/usr/bin/flake8", "tests"]
     yield "eslint", ["env", "NODE_PATH=/usr/share/nodejs", "/usr/bin/eslint", "--format", "unix", PAGE_SCRIPT]
     yield "tsc", ["/usr/bin/tsc", "--noEmit", "--allowJs", "--checkJs", "--strict", "--target", "es2020",

@@ -1,5 +1,5 @@
-# Tests, linters and benchmarks. Included by the Makefile.
-.PHONY: test bench test-programs
+# Tests and linters. Included by the Makefile.
+.PHONY: test test-programs
 
 PROGRAM_FLAGS := -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -fno-builtin -fno-allocation-dce -pthread $(WARNINGS) \
 	-ffile-prefix-map=$(CURDIR)=. -Wno-use-after-free -Wno-alloc-size-larger-than
@@ -93,20 +93,5 @@ test:
 	@$(MAKE) --silent test-programs build/unit-tests bench-programs
 	@HOST_FLAGS='$(subst ',,$(INCLUDES))' BPF_FLAGS='$(BPF_FLAGS)' /usr/bin/python3 tests/run.py $(ONLY)
 
-.PHONY: bench-programs
-bench-programs: all build/programs/puppet build/programs/heaps build/bench/collector build/bench/pairs build/bench/floor
-
-build/bench/pairs: tests/bench/pairs.c $(PROGRAM_HEADERS)
-	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) -o $@ $<
-
-build/bench/collector build/bench/floor: build/bench/%: build/tests/bench/%.o $(KERNEL_FREE:%.c=build/%.o)
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
-
-bench:
-	@scripts/install-packages build guest test
-	@$(MAKE) --silent bench-programs
-	@/usr/bin/python3 tests/bench/run.py
-
--include $(UNIT_OBJECTS:.o=.d) $(wildcard build/tests/bench/*.d)
+include $(wildcard tests/*/*.mk)
+-include $(UNIT_OBJECTS:.o=.d)

@@ -150,6 +150,10 @@ enum option_id {
     OPTION_FAULTS,
     OPTION_GRANULE,
     OPTION_SHOW,
+    OPTION_LISTEN,
+    OPTION_RINGS,
+    OPTION_PRELOAD,
+    OPTION_PATTERNS,
 };
 
 #define FLAG(name, id)                                                                             \
@@ -193,6 +197,10 @@ static const struct option known_options[] = {
     FLAG("faults", OPTION_FAULTS),
     VALUE("granule", OPTION_GRANULE),
     VALUE("show", OPTION_SHOW),
+    VALUE("listen", OPTION_LISTEN),
+    VALUE("rings", OPTION_RINGS),
+    FLAG("preload", OPTION_PRELOAD),
+    VALUE("patterns", OPTION_PATTERNS),
     FLAG("verbose", 'v'),
     FLAG("help", 'h'),
     FLAG("version", 'V'),
@@ -222,6 +230,8 @@ static bool *flag_of(struct options *options, int id)
         return &options->statistics;
     case OPTION_FAULTS:
         return &options->faults;
+    case OPTION_PRELOAD:
+        return &options->preload;
     case 'v':
         return &options->verbose;
     default:
@@ -315,6 +325,13 @@ static int take_option(struct parser *parser, int id, const char *value)
     case OPTION_RING_SIZE:
         return take_size(parser, value, &options->ring_size, ARCH_PAGE_SIZE, LARGEST_RING,
                          "a size from 4K to 1G");
+    case OPTION_RINGS:
+        return take_count(parser, value, &options->rings, 1);
+    case OPTION_LISTEN:
+        options->listen = value;
+        return 0;
+    case OPTION_PATTERNS:
+        return take_pattern(&options->pattern_files, value);
     case OPTION_MAX_MEMORY:
         return take_size(parser, value, &options->max_memory, LEAST_MEMORY, UINT64_MAX,
                          "a size of at least 1M, such as 512M");
@@ -530,5 +547,6 @@ void options_free(struct options *options)
     string_vec_free(&options->selection.cgroups);
     VEC_FREE(&options->selection.users);
     string_vec_free(&options->report.analysis.wrappers);
+    string_vec_free(&options->pattern_files);
     pool_functions_free(&options->pools);
 }

@@ -30,14 +30,17 @@ struct options {
     nanoseconds interval, duration; /* NEVER if there is none */
     enum level level;
     uint64_t sample_bytes;
-    bool faults, always_copy, no_return_probes;
+    bool preload, faults, always_copy, no_return_probes;
     pool_function_vec pools;
     double max_overhead; /* a share of a core; 0 is unlimited */
     size_t heap_processes;
     uint64_t ring_size, max_memory;
+    size_t rings; /* 0 if not given */
+    string_vec pattern_files;
 
     struct report_settings report;
     const char *output; /* NULL for standard output */
+    const char *listen; /* or NULL */
     bool statistics, verbose;
 };
 

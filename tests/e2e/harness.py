@@ -29,6 +29,12 @@ def core(test):
     return test
 
 
+def long(test):
+    """Marks a test that only `make test-all` runs."""
+    test.long = True
+    return test
+
+
 def program(name):
     return os.path.abspath(f"build/programs/{name}")
 

@@ -1,4 +1,4 @@
-"""Runs end-to-end tests in a guest: run.py [--core] [--claim FOLDER] [PATTERN...].
+"""Runs end-to-end tests in a guest: run.py [--core] [--long] [--claim FOLDER] [PATTERN...].
 
 Guests that share a claim folder share the work. Each result is a line that starts with "ok"
 or "FAILED".
@@ -48,7 +48,7 @@ def passes(test):
     child = os.fork()
     if child == 0:
         os.setsid()
-        signal.alarm(LONGEST_TEST)
+        signal.alarm(LONGEST_TEST * (6 if hasattr(test, "long") else 1))
         try:
             test()
         except BaseException:
@@ -66,6 +66,7 @@ def passes(test):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--core", action="store_true")
+    parser.add_argument("--long", action="store_true")
     parser.add_argument("--list", action="store_true")
     parser.add_argument("--claim")
     parser.add_argument("patterns", nargs="*", default=[""])
@@ -75,6 +76,8 @@ def main():
     os.makedirs(harness.ARTIFACTS, exist_ok=True)
     for name, test in find_tests():
         if options.core and not hasattr(test, "core") or not re.search("|".join(options.patterns), name):
+            continue
+        if options.long != hasattr(test, "long"):
             continue
         if options.list:
             print(name)

@@ -1,9 +1,12 @@
 #include "unit.h"
 
+extern const suite first_suite[] __asm__("__start_suites");
+extern const suite end_of_suites[] __asm__("__stop_suites");
+
 int main(void)
 {
     int failures = 0;
-#define RUN_SUITE(name) failures += run_##name##_tests();
-    EACH_SUITE(RUN_SUITE)
+    for (const suite *run = first_suite; run < end_of_suites; run++)
+        failures += (*run)();
     return failures != 0;
 }

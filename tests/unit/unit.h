@@ -11,19 +11,16 @@
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 #define CASE cmocka_unit_test
 
+/* The linker gathers the suites in one section. */
+typedef int (*suite)(void);
+
 #define SUITE(name, ...)                                                                           \
-    int run_##name##_tests(void)                                                                   \
+    static int run_suite(void)                                                                     \
     {                                                                                              \
         const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
         return cmocka_run_group_tests_name(#name, tests, NULL, NULL);                              \
-    }
-
-#define EACH_SUITE(X)                                                                              \
-    X(regions)                                                                                     \
-    X(replay) X(heap) X(leaks) X(causes) X(options) X(formats) X(proc) X(symbols) X(allocators)
-
-#define DECLARE_SUITE(name) int run_##name##_tests(void);
-EACH_SUITE(DECLARE_SUITE)
+    }                                                                                              \
+    __attribute__((used, section("suites"))) static const suite listed_suite = run_suite;
 
 static inline uint64_t below(uint64_t *random, uint64_t bound)
 {
