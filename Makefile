@@ -11,9 +11,9 @@ WARNINGS := -Wall -Wextra -Werror
 INCLUDES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinclude -Iuser -isystem build
 BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux \
 	-idirafter /usr/include/x86_64-linux-gnu -Wno-unused-parameter
-LDLIBS := -lbpf -ldw -lelf -lz -liberty -ljson-c -lZydis -lm -pthread
+LDLIBS := -lbpf -ldw -lelf -lz -liberty -ljson-c -lmicrohttpd -lZydis -lm -pthread
 
-SOURCES := $(wildcard user/*.c user/*/*.c)
+SOURCES := $(filter-out user/preload/%, $(wildcard user/*.c user/*/*.c))
 OBJECTS := $(SOURCES:%.c=build/%.o)
 
 MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc))
@@ -56,5 +56,6 @@ endif
 clean:
 	rm -rf build
 
+-include user/preload/preload.mk
 include tests/tests.mk
 -include $(OBJECTS:.o=.d)
