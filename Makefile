@@ -11,7 +11,7 @@ WARNINGS := -Wall -Wextra -Werror
 INCLUDES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinclude -Iuser -isystem build
 BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux \
 	-idirafter /usr/include/x86_64-linux-gnu -Wno-unused-parameter
-LDLIBS := -lbpf -ldw -lelf -lz -liberty -ljson-c -lmicrohttpd -lZydis -lm -pthread
+LDLIBS := -lbpf -ldw -lelf -lz -liberty -ljson-c -lmicrohttpd -lcapstone -lm -pthread
 
 SOURCES := $(filter-out user/preload/%, $(wildcard user/*.c user/*/*.c))
 OBJECTS := $(SOURCES:%.c=build/%.o)

@@ -1,53 +1,65 @@
 #include "allocators/flow.h"
 
-#include <Zydis/Zydis.h>
+#include <capstone/capstone.h>
 #include <fnmatch.h>
 
 #define MOST_INSTRUCTIONS 20000
 #define LONGEST_PROLOGUE 32
+#define LONGEST_INSTRUCTION 15
 
 struct instruction {
     uint64_t address, next;
-    ZydisDecodedInstruction decoded;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    x86_insn mnemonic;
+    bool is_jump, is_call;
+    cs_x86_op operand; /* the first */
+    cs_regs written;
+    uint8_t written_count;
 };
 
 static bool decode(const struct image *image, uint64_t address, struct instruction *instruction)
 {
-    unsigned char bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
-    ZydisDecoder decoder;
+    unsigned char bytes[LONGEST_INSTRUCTION];
     size_t size = image_read_code(image, address, bytes, sizeof(bytes));
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size, &instruction->decoded,
-                                           instruction->operands)))
+    csh decoder;
+    cs_insn *found;
+    cs_regs read;
+    uint8_t read_count;
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
         return false;
-    instruction->address = address;
-    instruction->next = address + instruction->decoded.length;
-    return true;
-}
-
-static bool is_jump(const struct instruction *instruction)
-{
-    ZydisInstructionCategory category = instruction->decoded.meta.category;
-    return category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR;
+    cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
+    bool decoded = cs_disasm(decoder, bytes, size, address, 1, &found);
+    if (decoded) {
+        *instruction = (struct instruction){.address = address,
+                                            .next = address + found->size,
+                                            .mnemonic = found->id,
+                                            .is_jump = cs_insn_group(decoder, found, CS_GRP_JUMP),
+                                            .is_call = cs_insn_group(decoder, found, CS_GRP_CALL),
+                                            .operand = found->detail->x86.operands[0]};
+        cs_regs_access(decoder, found, read, &read_count, instruction->written,
+                       &instruction->written_count);
+        cs_free(found, 1);
+    }
+    cs_close(&decoder);
+    return decoded;
 }
 
 static bool falls_through(const struct instruction *instruction)
 {
-    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
-    return mnemonic != ZYDIS_MNEMONIC_JMP && mnemonic != ZYDIS_MNEMONIC_RET &&
-           mnemonic != ZYDIS_MNEMONIC_UD2 && mnemonic != ZYDIS_MNEMONIC_HLT &&
-           mnemonic != ZYDIS_MNEMONIC_INT3;
+    x86_insn mnemonic = instruction->mnemonic;
+    return mnemonic != X86_INS_JMP && mnemonic != X86_INS_RET && mnemonic != X86_INS_UD2 &&
+           mnemonic != X86_INS_HLT && mnemonic != X86_INS_INT3;
+}
+
+static bool goes_through_table(const struct instruction *jump)
+{
+    return jump->operand.type == X86_OP_MEM && jump->operand.mem.base == X86_REG_RIP;
 }
 
 static struct binding direct_target(const struct image *image, const struct instruction *jump)
 {
-    ZyanU64 target;
-    if (ZYAN_FAILED(
-            ZydisCalcAbsoluteAddress(&jump->decoded, jump->operands, jump->address, &target)))
-        return (struct binding){"", 0};
-    bool through_table = jump->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
-    return through_table ? image_binding(image, target) : (struct binding){"", target};
+    if (goes_through_table(jump))
+        return image_binding(image, jump->next + jump->operand.mem.disp);
+    return (struct binding){"", jump->operand.type == X86_OP_IMM ? jump->operand.imm : 0};
 }
 
 /* Looks through a stub of the procedure linkage table, where a probe would meet every caller. */
@@ -55,13 +67,11 @@ static struct binding jump_target(const struct image *image, const struct instru
 {
     struct binding target = direct_target(image, jump);
     struct instruction stub;
-    if (jump->decoded.mnemonic != ZYDIS_MNEMONIC_JMP || !decode(image, target.address, &stub) ||
-        (stub.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64 && !decode(image, stub.next, &stub)))
+    if (jump->mnemonic != X86_INS_JMP || !decode(image, target.address, &stub) ||
+        (stub.mnemonic == X86_INS_ENDBR64 && !decode(image, stub.next, &stub)))
         return target;
-    bool is_stub = stub.decoded.mnemonic == ZYDIS_MNEMONIC_JMP &&
-                   stub.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-                   stub.operands[0].mem.base == ZYDIS_REGISTER_RIP;
-    return is_stub ? direct_target(image, &stub) : target;
+    return stub.mnemonic == X86_INS_JMP && goes_through_table(&stub) ? direct_target(image, &stub)
+                                                                     : target;
 }
 
 struct flow {
@@ -92,9 +102,9 @@ static void follow(const struct image *image, uint64_t entry, const struct id_ma
                        decode(image, address, &instruction);
         if (goes_on) {
             id_map_put(&seen, address, true);
-            if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_RET)
+            if (instruction.mnemonic == X86_INS_RET)
                 VEC_PUSH(&flow->exits, (struct function_exit){address, MANNER_PLAIN});
-            else if (is_jump(&instruction))
+            else if (instruction.is_jump)
                 note_jump(flow, image, &instruction);
         }
         if (goes_on && falls_through(&instruction))
@@ -119,26 +129,26 @@ exit_vec flow_find_exits(const struct image *image, uint64_t entry,
 /* See branch_setup_xol_ops and push_setup_xol_ops in the kernel's arch/x86/kernel/uprobes.c. */
 static bool is_emulated(const struct instruction *instruction)
 {
-    ZydisOperandType operand = instruction->operands[0].type;
-    if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_PUSH)
-        return operand == ZYDIS_OPERAND_TYPE_REGISTER;
-    return is_jump(instruction) && operand == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    if (instruction->mnemonic == X86_INS_PUSH)
+        return instruction->operand.type == X86_OP_REG;
+    return instruction->is_jump && instruction->operand.type == X86_OP_IMM;
 }
 
-/* Calls and jumps count, as they write the instruction pointer. */
-static bool disturbs(const struct instruction *instruction, ZydisRegister argument)
+static bool disturbs(const struct instruction *instruction, int argument)
 {
-    for (int i = 0; i < instruction->decoded.operand_count; i++) {
-        const ZydisDecodedOperand *operand = &instruction->operands[i];
-        if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
-            !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-            continue;
-        if (operand->reg.value == ZYDIS_REGISTER_RIP ||
-            ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) ==
-                argument)
-            return true;
-    }
-    return !falls_through(instruction);
+    static const x86_reg names[][5] = {
+        {X86_REG_INVALID},
+        {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+        {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+        {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+        {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+        {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+        {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B}};
+    for (int i = 0; i < instruction->written_count; i++)
+        for (size_t name = 0; name < COUNT_OF(*names); name++)
+            if (instruction->written[i] == names[argument][name])
+                return true;
+    return instruction->is_jump || instruction->is_call || !falls_through(instruction);
 }
 
 static bool is_jumped_into(const struct image *image, uint64_t entry, uint64_t place)
@@ -155,14 +165,11 @@ static bool is_jumped_into(const struct image *image, uint64_t entry, uint64_t p
 
 uint64_t flow_find_cheap_place(const struct image *image, uint64_t entry, int argument)
 {
-    static const ZydisRegister arguments[] = {
-        ZYDIS_REGISTER_NONE, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDX,
-        ZYDIS_REGISTER_RCX,  ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_R9};
     struct instruction instruction = {.next = entry};
     for (int i = 0; i < LONGEST_PROLOGUE && decode(image, instruction.next, &instruction); i++) {
         if (is_emulated(&instruction))
             return is_jumped_into(image, entry, instruction.address) ? entry : instruction.address;
-        if (disturbs(&instruction, arguments[argument]))
+        if (disturbs(&instruction, argument))
             break;
     }
     return entry;
