@@ -19,13 +19,14 @@ struct builder {
 
 const char *coverage_name(enum coverage coverage)
 {
-    static const char *const names[] = {"off", "exact", "since-attach", "lossy"};
+    static const char *const names[] = {"off", "exact", "since-attach", "lossy", "sampled"};
     return names[coverage];
 }
 
 bool view_is_sampled(const struct process_view *view)
 {
-    return view->facts.snapshot->heap.settings.sample_bytes;
+    const struct heap_settings *settings = &view->facts.snapshot->heap.settings;
+    return settings->sample_bytes || settings->library_interval;
 }
 
 static struct tally *category_row(struct process_view *view, enum category category)

@@ -7,7 +7,13 @@
 
 #include <sys/types.h>
 
-enum coverage { COVERAGE_OFF, COVERAGE_EXACT, COVERAGE_SINCE_ATTACH, COVERAGE_LOSSY };
+enum coverage {
+    COVERAGE_OFF,
+    COVERAGE_EXACT,
+    COVERAGE_SINCE_ATTACH,
+    COVERAGE_LOSSY,
+    COVERAGE_SAMPLED
+};
 
 const char *coverage_name(enum coverage coverage);
 

@@ -7,6 +7,7 @@ enum event_kind {
     /* .block */
     EVENT_ALLOC,
     EVENT_FREE,
+    EVENT_SAMPLING, /* before the sampling library's first block; the size is its interval */
     EVENT_REALLOC_BEGIN,
     EVENT_REALLOC_END,
     /* .mapping */

@@ -35,8 +35,7 @@ static struct staged *stage(struct staging *staging, uint64_t address)
 
 static void release(struct staging *staging, struct staged *entry)
 {
-    heap_count_death(staging->heap, &entry->block);
-    staging->heap->totals.frees++;
+    heap_count_free(staging->heap, &entry->block);
     entry->live = false;
 }
 
@@ -119,6 +118,8 @@ static void apply(struct staging *staging, const struct event *event)
         free_block(staging, event->block.address, event->block.repeat);
     else if (event->kind == EVENT_REALLOC_BEGIN)
         begin_realloc(staging, event);
+    else if (event->kind == EVENT_SAMPLING)
+        staging->heap->settings.library_interval = event->block.size;
     else
         end_realloc(staging, event);
 }

@@ -1,5 +1,6 @@
 #include "model/heap.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 /* A longer pause counts as this much, so that idle time does not crowd out the rest. */
@@ -28,8 +29,21 @@ void heap_clear(struct heap *heap)
     heap_init(heap, heap->settings);
 }
 
+/* One over the chance of being sampled, as a whole number of blocks. Rounding up or down by a hash
+ * keeps sums unbiased, and gives the same at a block's death as at its birth. */
+static __attribute__((noinline)) struct amount weigh_library_sample(uint64_t interval,
+                                                                    const struct block *block)
+{
+    double blocks = -1 / expm1(-(double)MAX(block->size, 1) / (double)interval);
+    uint64_t dither = hash_mix(hash_mix(block->born, block->address), block->size) >> 32;
+    return (struct amount){llround(blocks * (double)block->size),
+                           (int64_t)(blocks + ldexp((double)dither, -32)) * BLOCK_PARTS};
+}
+
 struct amount heap_weigh(const struct heap *heap, const struct block *block)
 {
+    if (heap->settings.library_interval)
+        return weigh_library_sample(heap->settings.library_interval, block);
     uint64_t interval = heap->settings.sample_bytes;
     if (block->size >= interval || block->site == SITE_UNSAMPLED)
         return (struct amount){(int64_t)block->size, BLOCK_PARTS};
@@ -56,6 +70,14 @@ struct amount heap_site_at_peak(const struct heap *heap, site_id site)
     return usage->peak_number == heap->peak_number ? usage->at_peak : usage->live;
 }
 
+/* What a block adds to the totals. */
+static struct amount share_of_totals(const struct heap *heap, const struct block *block,
+                                     struct amount weight)
+{
+    return heap->settings.library_interval ? weight
+                                           : (struct amount){(int64_t)block->size, BLOCK_PARTS};
+}
+
 void heap_count_birth(struct heap *heap, const struct block *block)
 {
     struct site_usage *usage = site_to_change(heap, block->site);
@@ -64,9 +86,10 @@ void heap_count_birth(struct heap *heap, const struct block *block)
     usage->live.parts += weight.parts;
     usage->allocated.bytes += weight.bytes;
     usage->allocated.parts += weight.parts;
-    heap->totals.allocations++;
-    heap->totals.blocks++;
-    heap->totals.bytes += block->size;
+    struct amount share = share_of_totals(heap, block, weight);
+    heap->totals.allocations += (uint64_t)share.parts / BLOCK_PARTS;
+    heap->totals.blocks += (uint64_t)share.parts / BLOCK_PARTS;
+    heap->totals.bytes += share.bytes;
     if (heap->totals.bytes > heap->totals.peak_bytes) {
         heap->totals.peak_bytes = heap->totals.bytes;
         heap->peak_number++;
@@ -79,8 +102,16 @@ void heap_count_death(struct heap *heap, const struct block *block)
     struct amount weight = heap_weigh(heap, block);
     usage->live.bytes -= weight.bytes;
     usage->live.parts -= weight.parts;
-    heap->totals.blocks--;
-    heap->totals.bytes -= block->size;
+    struct amount share = share_of_totals(heap, block, weight);
+    heap->totals.blocks -= (uint64_t)share.parts / BLOCK_PARTS;
+    heap->totals.bytes -= share.bytes;
+}
+
+void heap_count_free(struct heap *heap, const struct block *block)
+{
+    uint64_t before = heap->totals.blocks;
+    heap_count_death(heap, block);
+    heap->totals.frees += before - heap->totals.blocks;
 }
 
 static void thin_out(struct heap_history *history)

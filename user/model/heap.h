@@ -38,6 +38,8 @@ struct heap_totals {
 struct heap_settings {
     struct budget *budget;
     uint64_t sample_bytes; /* 0 if every block has its site */
+    /* Not 0 if the blocks are the sampling library's choice, and the totals estimates too. */
+    uint64_t library_interval;
 };
 
 struct heap {
@@ -57,7 +59,8 @@ void heap_clear(struct heap *heap);
 
 /* These count a block, and leave it to the caller to put it into heap.blocks or take it out. */
 void heap_count_birth(struct heap *heap, const struct block *block);
-void heap_count_death(struct heap *heap, const struct block *block);
+void heap_count_free(struct heap *heap, const struct block *block);
+void heap_count_death(struct heap *heap, const struct block *block); /* other than by a free */
 
 /* Call before counting anything that happened at `now`. */
 void heap_advance(struct heap *heap, ticks now);

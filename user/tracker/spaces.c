@@ -47,8 +47,9 @@ static struct space *create_space(struct tracker *tracker, uint32_t index)
         .skipped_before = tracker->statistics.skipped_runs,
     };
     copy_comm(space);
-    collector_init(&space->collector,
-                   (struct heap_settings){&tracker->budget, options->sample_bytes});
+    collector_init(
+        &space->collector,
+        (struct heap_settings){.budget = &tracker->budget, .sample_bytes = options->sample_bytes});
     VEC_PUSH(&tracker->spaces, space);
     tracker->by_slot[index] = space;
     return space;

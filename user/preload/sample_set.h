@@ -1,0 +1,33 @@
+/* The addresses of the sampled blocks that are live. It takes no lock, so it is safe in a signal
+ * handler and in the child of a fork. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SAMPLE_FILTER_BITS 16
+
+/* How many of the addresses have a hash that starts with these bits. */
+extern uint8_t sample_filter[1 << SAMPLE_FILTER_BITS] __attribute__((visibility("hidden")));
+
+static inline uint64_t sample_hash(const void *block)
+{
+    return (uintptr_t)block * 0x9e3779b97f4a7c15;
+}
+
+static inline uint8_t *sample_counter(const void *block)
+{
+    return &sample_filter[sample_hash(block) >> (64 - SAMPLE_FILTER_BITS)];
+}
+
+/* All that most frees pay. */
+static inline bool sample_set_may_hold(const void *block)
+{
+    return __builtin_expect(__atomic_load_n(sample_counter(block), __ATOMIC_RELAXED), 0);
+}
+
+/* False if there is no room. */
+bool sample_set_add(const void *block);
+
+/* False if it was not there. */
+bool sample_set_take(const void *block);

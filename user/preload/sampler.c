@@ -1,0 +1,136 @@
+#include "preload/sampler.h"
+
+#include "base/id_map.h"
+#include "preload/sample_set.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#define RANDOM_STEP 0xa0761d6478bd642f
+
+__thread uint64_t sampler_countdown;
+static __thread uint64_t random_state; /* 0 until the first draw */
+static uint64_t seeds_given, chosen_interval;
+
+/* The kernel counts in a semaphore only where a file is mapped, so not in .bss. */
+volatile struct sample_state sampler_state __attribute__((section(".probes"), used));
+
+static uint64_t interval_asked(void)
+{
+    static const char units[] = "kmg";
+    char *end;
+    uint64_t bytes = strtoull(secure_getenv(SAMPLE_INTERVAL_VARIABLE) ?: "0", &end, 10);
+    const char *unit = strchr(units, end[strspn(end, " ")] | ' ');
+    unsigned shift = unit ? 10 * (unit - units + 1) : 0;
+    return bytes && bytes <= SAMPLE_LONGEST_INTERVAL >> shift ? bytes << shift
+                                                              : SAMPLE_USUAL_INTERVAL;
+}
+
+/* It never changes, as all the blocks of a process are weighed by it. */
+static uint64_t interval(void)
+{
+    if (!__atomic_load_n(&chosen_interval, __ATOMIC_RELAXED))
+        __sync_bool_compare_and_swap(&chosen_interval, 0, interval_asked());
+    return __atomic_load_n(&chosen_interval, __ATOMIC_RELAXED);
+}
+
+static uint64_t new_seed(void)
+{
+    uint64_t from_kernel[2];
+    memcpy(from_kernel, (const void *)getauxval(AT_RANDOM), sizeof(from_kernel));
+    return hash_mix(hash_mix(0, from_kernel[0]) + from_kernel[1],
+                    __sync_add_and_fetch(&seeds_given, RANDOM_STEP));
+}
+
+static uint64_t next_random(void)
+{
+    random_state += RANDOM_STEP;
+    return hash_mix(hash_mix(0, random_state), random_state);
+}
+
+/* Exponential, by von Neumann's method. Unlike a logarithm it needs no floating point, whose flags
+ * and traps are the program's. */
+static uint64_t draw_countdown(void)
+{
+    for (uint64_t whole = 0;; whole += interval()) {
+        uint64_t fraction = next_random();
+        bool odd_run = true;
+        for (uint64_t last = fraction, next; (next = next_random()) < last; last = next)
+            odd_run = !odd_run;
+        if (odd_run)
+            return whole + (uint64_t)((unsigned __int128)fraction * interval() >> 64) + 1;
+    }
+}
+
+struct draw sampler_draw(size_t size)
+{
+    if (!random_state) {
+        random_state = new_seed();
+        uint64_t first = draw_countdown();
+        if (size < first)
+            return (struct draw){first - size, false};
+    }
+    return (struct draw){draw_countdown(), sampler_state.semaphore};
+}
+
+static void skip_seed(void)
+{
+    __sync_add_and_fetch(&seeds_given, RANDOM_STEP);
+}
+
+static void part_from_parent(void)
+{
+    seeds_given = hash_mix(0, seeds_given);
+    random_state = sampler_countdown = 0;
+}
+
+void sampler_watch_forks(void)
+{
+    pthread_atfork(skip_seed, NULL, part_from_parent);
+}
+
+/* The library's only probe, in SystemTap's format. The kernel emulates a nop, which saves a trap.
+ */
+static __attribute__((noinline, noclone)) void fire(const struct sample_message *message)
+{
+    __asm__ volatile("1: nop\n"
+                     ".pushsection .note.stapsdt, \"\", @note\n"
+                     ".balign 4\n"
+                     ".long 8, 3f - 2f, 3\n"
+                     ".asciz \"stapsdt\"\n"
+                     "2: .quad 1b, 0, sampler_state\n"
+                     ".asciz \"" SAMPLE_PROVIDER "\", \"" SAMPLE_PROBE "\", \"8@%%rdi\"\n"
+                     "3: .balign 4\n"
+                     ".popsection"
+                     :
+                     : "D"(message)
+                     : "memory");
+}
+
+void sampler_tell(enum sample_kind kind, const void *block)
+{
+    fire(&(struct sample_message){
+        .kind = kind, .interval = interval(), .address = (uintptr_t)block});
+}
+
+void sampler_tell_result(const void *block, size_t size, const void *old, const uint64_t *frame)
+{
+    bool old_stays = !block && size;
+    const void *live = old_stays ? old : block;
+    if (live && !sample_set_add(live)) {
+        sampler_tell(SAMPLE_LOST, live);
+        block = NULL;
+        size = 0;
+    }
+    if (block || old)
+        fire(&(struct sample_message){
+            .kind = SAMPLE_ALLOCATED,
+            .interval = interval(),
+            .address = (uintptr_t)block,
+            .size = size,
+            .old_address = (uintptr_t)old,
+            .caller = {.address = frame[1] - 1, .sp = (uintptr_t)(frame + 2), .bp = frame[0]},
+        });
+}

@@ -1,0 +1,33 @@
+/* Chooses the allocations to sample, and tells the tracker of them.
+ *
+ * Every byte that a thread allocates is picked with the same small chance, and a block is sampled
+ * if one of its bytes is. So a thread only counts down the bytes to its next pick. */
+#pragma once
+
+#include "sample.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* A block of this size or more holds the next pick. 0 in a thread that has drawn none yet. */
+extern __thread uint64_t sampler_countdown;
+extern volatile struct sample_state sampler_state __attribute__((visibility("hidden")));
+
+struct draw {
+    uint64_t countdown; /* for after the block */
+    bool sampled;
+};
+
+/* For a block that has reached the countdown. None is sampled while no tracker listens. */
+struct draw sampler_draw(size_t size);
+
+/* Makes forked children draw other numbers than their parents. */
+void sampler_watch_forks(void);
+
+/* Tells of a sampled block that is new, or that was resized, or both; the other is NULL. `frame` is
+ * the frame address of the function that the program called. */
+void sampler_tell_result(const void *block, size_t size, const void *old, const uint64_t *frame);
+void sampler_tell(enum sample_kind kind, const void *block);
