@@ -5,7 +5,7 @@ struct scene *scene_new(struct report_settings settings)
     struct scene *scene = must_calloc(1, sizeof(*scene));
     *scene = (struct scene){.budget.limit = SIZE_MAX, .settings = settings, .comm = "app"};
     site_table_init(&scene->sites, &scene->budget);
-    collector_init(&scene->collector, (struct heap_settings){&scene->budget, 0});
+    collector_init(&scene->collector, (struct heap_settings){.budget = &scene->budget});
     return scene;
 }
 
