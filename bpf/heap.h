@@ -113,6 +113,7 @@ static __noinline void send_long_record(const struct caller *caller, __u64 addre
         .alloc = {.address = address, .size = thread->size, .caller = from->address},
         .old_address = thread->old_address,
         .begin = thread->begin,
+        .scope = thread->scope_epoch == caller->space->scope_epoch ? thread->scope : 0,
     };
     struct message message = {
         .head = &record.alloc.head, .size = sizeof(record), .slot = thread->slot};
@@ -187,7 +188,7 @@ static __always_inline void finish_call(const struct caller *caller, __u64 resul
         with_stack = false;
         flags = RECORD_UNSAMPLED;
     }
-    if (with_stack || thread->old_address)
+    if (with_stack || thread->old_address || thread->scope)
         send_long_record(caller, result, from, with_stack, flags);
     else
         send_allocation(caller, result, from->address, flags);

@@ -1,7 +1,7 @@
 /* The births and deaths of address spaces and threads: attach, fork, exec and exit. */
 #pragma once
 
-#include "mappings.h"
+#include "annotations.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -88,6 +88,7 @@ static __noinline bool send_task(struct space_slot *space, __u32 slot, __u16 kin
     record->tid = visible_id(thread);
     record->sp = ((struct pt_regs *)bpf_task_pt_regs(thread))->sp;
     record->tls = ARCH_TLS(thread);
+    BPF_CORE_READ_STR_INTO(&record->comm, thread, comm);
     bpf_ringbuf_submit(record,
                        kind == RECORD_THREAD_START ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
     return true;
@@ -218,9 +219,28 @@ int BPF_PROG(task_forked, struct task_struct *parent, struct task_struct *child)
         return 0;
     if (from) {
         space->salt = from->salt;
+        space->scope_epoch = from->scope_epoch;
+        inherit_scopes(known_thread(parent->pid), tgid);
         succeed(space, slot, from, process.slot, child, RECORD_FORK);
     }
     announce(space, slot, child);
+    return 0;
+}
+
+/* It runs before the task has its new name. */
+SEC("tp_btf/task_rename")
+int BPF_PROG(task_renamed, struct task_struct *task, const char *comm)
+{
+    struct process process = {};
+    bool is_thread = task->pid != task->tgid && find_process(task, &process);
+    struct space_slot *space = is_thread ? live_space(process.slot, process.space_id) : NULL;
+    struct task_record *record =
+        space ? reserve_record(space, process.slot, RECORD_THREAD_NAME, sizeof(*record)) : NULL;
+    if (!record)
+        return 0;
+    record->sp = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
+    bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), comm);
+    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
     return 0;
 }
 
@@ -285,6 +305,8 @@ static __always_inline void forget_thread(__u32 tid)
     struct space_slot *space = live_space(thread->slot, thread->space_id);
     if (space)
         leave_syscall(thread, space);
+    if (thread->scope_epoch || thread->scope_depth)
+        bpf_map_delete_elem(&outer_scopes, &tid);
     if (bpf_map_delete_elem(&threads, &tid)) /* it has a seat */
         thread->tid = 0;
 }

@@ -1,4 +1,5 @@
 /* All programs are one object, as they share their maps. */
+#include "annotations.h"
 #include "faults.h"
 #include "heap.h"
 #include "last_words.h"

@@ -27,6 +27,9 @@ struct thread {
     union probe_shape shape;
     bool vanished; /* by a jump after which no probe may see its result */
 
+    __u64 scope; /* the key of the innermost nmt_push_tag, or 0 */
+    __u32 scope_depth, scope_epoch;
+
     __u64 freed_last;
     __u64 random;
 };

@@ -54,6 +54,7 @@ struct space_slot {
     __u32 borrowers;     /* other processes that live in it */
     __u32 pinned;        /* by user space: it has perf events of its own, not only inherited ones */
     __u32 probes_gone;   /* a relative exited and took the inherited events along */
+    __u32 scope_epoch;   /* raised by user space when the probes come off */
     __u32 copy_second;
     __u64 copied_bytes; /* of stacks, in copy_second */
     __u64 start_time;   /* ns of CLOCK_MONOTONIC */
@@ -81,9 +82,13 @@ enum record_kind {
     RECORD_BREAK,
     RECORD_ADVISE_FORK,
     RECORD_TOUCH,
+    /* struct annotation_record */
+    RECORD_ANNOTATION,
+    RECORD_MAPPING_NAME,
     /* struct task_record */
     RECORD_START,
     RECORD_THREAD_START,
+    RECORD_THREAD_NAME,
     RECORD_THREAD_END,
     RECORD_FORK,
     RECORD_EXEC,
@@ -128,6 +133,7 @@ struct realloc_record {
     struct alloc_record alloc; /* address 0: the old block was only freed */
     __u64 old_address;         /* 0: a plain allocation */
     __u64 begin;               /* the number of the begin record */
+    __u64 scope;               /* the key of the tag in force, or 0 */
 };
 
 #define NO_BEGIN (~0ULL) /* the begin record was lost, or the call began before the attach */
@@ -145,11 +151,23 @@ struct mapping_record {
     __u8 page_shift; /* 0 unless hugetlb */
 };
 
+#define LABEL_SIZE 64
+
+enum { ANNOTATION_PUSH_TAG = 2, ANNOTATION_POP_TAG, ANNOTATION_ARENA };
+
+/* The arguments of nmt.h's probe, or of PR_SET_VMA_ANON_NAME. A push has its key as `value`. */
+struct annotation_record {
+    struct record_head head;
+    __u64 operation, address, value;
+    char name[80];
+};
+
 struct task_record {
     struct record_head head;
     __u64 sp, tls; /* of a thread */
     __u32 tid;
     __u32 successor; /* the slot that a fork or an exec began */
+    char comm[COMM_SIZE];
 };
 
 #define COPY_CHUNK 1024

@@ -1,9 +1,9 @@
 # Tests and linters. Included by the Makefile.
 .PHONY: test test-programs
 
-PROGRAM_FLAGS := -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -fno-builtin -fno-allocation-dce -pthread $(WARNINGS) \
+PROGRAM_FLAGS := -Iinclude -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -fno-builtin -fno-allocation-dce -pthread $(WARNINGS) \
 	-ffile-prefix-map=$(CURDIR)=. -Wno-use-after-free -Wno-alloc-size-larger-than
-PROGRAM_HEADERS := $(wildcard tests/programs/*.h)
+PROGRAM_HEADERS := $(wildcard tests/programs/*.h) include/nmt.h
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 ALLOCATORS := jemalloc tcmalloc mimalloc jemalloc-static tcmalloc-static glibc-static

@@ -29,7 +29,7 @@ void options_print_help(FILE *out)
         "\n"
         "Reports:\n"
         "  --interval TIME            between reports (5s; with a COMMAND, only the last)\n"
-        "  --by process|category|module|site|region|cause\n"
+        "  --by process|category|module|site|region|cause|counter\n"
         "  --format text|csv|json|folded|pprof|html\n"
         "                             (by -o's extension; text on a terminal, csv in a pipe)\n"
         "  -o, --output FILE\n"

@@ -261,8 +261,8 @@ static int take_views(struct parser *parser, const char *value)
 
 static int take_report_option(struct parser *parser, int id, const char *value)
 {
-    static const char *const groupings[] = {"process", "category", "module", "site",
-                                            "region",  "cause",    NULL};
+    static const char *const groupings[] = {"process", "category", "module",  "site",
+                                            "region",  "cause",    "counter", NULL};
     static const char *const scales[] = {"B", "KB", "MB", "GB", NULL};
     struct report_settings *report = &parser->options->report;
     switch (id) {

@@ -99,7 +99,7 @@ TEST(bad_usage_names_the_cause)
         {"--all|--interval|1,5", "such as 5, 0.5"},
         {"--all|--interval|nan", "not 'nan'"},
         {"--all|--duration|99999999999h", "--duration takes"},
-        {"--all|--by|thread", "process, category, module, site, region or cause"},
+        {"--all|--by|thread", "process, category, module, site, region, cause or counter"},
         {"--all|--top|1.5", "whole number"},
         {"--all|--ring-size|2G", "from 4K to 1G"},
         {"--user|no such user", "a user of this machine"},

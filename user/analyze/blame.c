@@ -10,6 +10,7 @@ static const char *const wrapper_modules[] = {
 /* For programs that are linked statically, and for templates compiled into a program. */
 static const char *const wrapper_functions[] = {
     "operator new*",
+    "nmt_@(annotate_|arena_size)*",
     "std::*",
     "__gnu_cxx::*",
     "alloc::*",

@@ -40,7 +40,7 @@ bool reservation_next(const struct region_map *map, struct reservation *reservat
     struct range range = {first->range.start, first->range.start};
     bool executable = false;
     for (const struct region *region = first;
-         region && region->range.start == range.end && region->owner.id == first->owner.id;
+         region && region->range.start == range.end && regions_share_reservation(region, first);
          region = region_next(region)) {
         range.end = region->range.end;
         executable |= region->prot & PROT_EXEC;
@@ -51,8 +51,7 @@ bool reservation_next(const struct region_map *map, struct reservation *reservat
 
 const char *reservation_name(const struct reservation *reservation)
 {
-    const struct backing *backing = reservation->first->owner.backing;
-    return backing ? backing->name : "";
+    return owner_name(&reservation->first->owner);
 }
 
 bool stretch_next(const struct region_map *map, const struct reservation *reservation,

@@ -11,6 +11,7 @@ enum figure {
     RESIDENT,
     MALLOC_BYTES,
     MALLOC_BLOCKS,
+    ARENA_BYTES,
     /* Only of a site: */
     SITE_BYTES,
     SITE_COUNT,
@@ -22,7 +23,7 @@ enum figure {
     FIGURES,
 };
 
-enum site_kind { KIND_MALLOC, KIND_COMMIT, KIND_RESERVE, KIND_FAULT };
+enum site_kind { KIND_MALLOC, KIND_COMMIT, KIND_RESERVE, KIND_FAULT, KIND_ARENA };
 
 const char *site_kind_name(enum site_kind kind);
 
@@ -35,7 +36,7 @@ struct leak_verdict {
 
 struct tally {
     uint64_t key;
-    const char *name; /* of a category or module */
+    const char *name; /* of a category, module, cause or counter */
     int64_t now[FIGURES], change[FIGURES];
     int64_t rank; /* higher comes first */
 

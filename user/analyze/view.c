@@ -29,10 +29,26 @@ bool view_is_sampled(const struct process_view *view)
     return settings->sample_bytes || settings->library_interval;
 }
 
-static struct tally *category_row(struct process_view *view, enum category category)
+/* A tag that is spelled like a category of ours joins it. */
+static struct tally *category_row(struct process_view *view, const char *name)
 {
-    return tally_row(&view->categories,
-                     &(struct tally){.key = category, .name = category_name(category)});
+    uint64_t key = 0;
+    while (key < CATEGORIES && strcmp(name, category_name(key)) != 0)
+        key++;
+    return tally_row(
+        &view->categories,
+        &(struct tally){.key = key < CATEGORIES ? key : hash_text(0, name), .name = name});
+}
+
+static const char *label_text(const struct process_view *view, label_id label)
+{
+    return view->facts.sites->labels.at[label];
+}
+
+const char *view_category_of(const struct process_view *view, const struct reservation *reservation)
+{
+    label_id tag = reservation->first->tag;
+    return tag ? label_text(view, tag) : category_name(reservation->category);
 }
 
 /* The two rows that a call site's memory counts in. They are valid until the next call. */
@@ -75,7 +91,8 @@ static void count_reservation(struct builder *builder, const struct reservation 
                               size_t *place)
 {
     const struct process_facts *facts = &builder->view->facts;
-    struct tally *category = category_row(builder->view, reservation->category);
+    struct tally *category =
+        category_row(builder->view, view_category_of(builder->view, reservation));
     int64_t resident = 0;
     for (struct stretch part = {0}; stretch_next(&facts->snapshot->regions, reservation, &part);) {
         int64_t part_resident = 0;
@@ -183,6 +200,59 @@ static void count_heap_sites(struct builder *builder, ticks now)
     free(row_of_site);
 }
 
+static void count_arenas(struct builder *builder)
+{
+    struct process_view *view = builder->view;
+    const struct annotations *annotations = &view->facts.snapshot->heap.annotations;
+    for (const struct arena *arena = NULL; (arena = annotations_next_arena(annotations, arena));) {
+        tally_add(category_row(view, label_text(view, arena->tag)), ARENA_BYTES,
+                  (int64_t)arena->size);
+        if (!builder->with_sites)
+            continue;
+        struct tally *row = rows_of(builder, KIND_ARENA, arena->site).site;
+        tally_add(row, SITE_BYTES, (int64_t)arena->size);
+        tally_add(row, SITE_COUNT, 1);
+        row->now[RESIDENT] = UNKNOWN;
+    }
+}
+
+static void move_from_heap(struct process_view *view, const char *category, int64_t bytes,
+                           int64_t blocks)
+{
+    const char *names[] = {category, category_name(CATEGORY_HEAP)};
+    for (int64_t i = 0, sign = 1; i < 2; i++, sign = -1) {
+        struct tally *row = category_row(view, names[i]);
+        tally_add(row, MALLOC_BYTES, sign * bytes);
+        tally_add(row, MALLOC_BLOCKS, sign * blocks);
+    }
+}
+
+static void count_tagged_blocks(struct process_view *view)
+{
+    const struct annotations *annotations = &view->facts.snapshot->heap.annotations;
+    for (size_t tag = 0; tag < annotations->tags.count; tag++)
+        if (annotations->tags.at[tag].blocks)
+            move_from_heap(view, label_text(view, tag), (int64_t)annotations->tags.at[tag].bytes,
+                           (int64_t)annotations->tags.at[tag].blocks);
+}
+
+static void count_counter(struct process_view *view, const char *name, int64_t value)
+{
+    tally_row(&view->counters, &(struct tally){.key = hash_text(0, name), .name = name})
+        ->now[SITE_COUNT] = value;
+}
+
+static void count_counters(struct process_view *view)
+{
+    const struct snapshot *snapshot = view->facts.snapshot;
+    view->counters.blank[SITE_COUNT] = view->facts.arenas_unknown ? UNKNOWN : 0;
+    VEC_EACH (counter, &snapshot->heap.annotations.counters)
+        count_counter(view, label_text(view, counter->name),
+                      counter->name == LABEL_TOO_MANY ? UNKNOWN : counter->value);
+    if (snapshot->ignored_tags)
+        count_counter(view, "nmt-bpf: second tags ignored", (int64_t)snapshot->ignored_tags);
+}
+
 static void count_totals(struct process_view *view)
 {
     const struct process_facts *facts = &view->facts;
@@ -192,6 +262,7 @@ static void count_totals(struct process_view *view)
     blank[RESERVED] = blank[COMMITTED] = facts->regions_known ? 0 : UNKNOWN;
     blank[RESIDENT] = facts->survey ? 0 : UNKNOWN;
     blank[MALLOC_BYTES] = blank[MALLOC_BLOCKS] = facts->coverage == COVERAGE_OFF ? UNKNOWN : 0;
+    blank[ARENA_BYTES] = facts->arenas_unknown ? UNKNOWN : 0;
     memcpy(view->modules.blank, blank, sizeof(view->modules.blank));
     memcpy(view->sites.blank, blank, sizeof(view->sites.blank));
     memcpy(view->total.now, blank, sizeof(view->total.now));
@@ -200,9 +271,10 @@ static void count_totals(struct process_view *view)
     tally_add(&view->total, COMMITTED, (int64_t)snapshot->regions.committed);
     view->total.now[RESIDENT] =
         usage->anon == UNKNOWN ? UNKNOWN : usage->anon + usage->file + usage->shared;
+    tally_add(&view->total, ARENA_BYTES, (int64_t)snapshot->heap.annotations.arena_bytes);
     view->total.now[SWAP] = usage->swap;
     view->total.now[THREADS] = usage->threads;
-    struct tally *holders[] = {&view->total, category_row(view, CATEGORY_HEAP)};
+    struct tally *holders[] = {&view->total, category_row(view, category_name(CATEGORY_HEAP))};
     for (size_t i = 0; i < COUNT_OF(holders); i++) {
         tally_add(holders[i], MALLOC_BYTES, (int64_t)snapshot->heap.totals.bytes);
         tally_add(holders[i], MALLOC_BLOCKS, (int64_t)snapshot->heap.totals.blocks);
@@ -221,6 +293,11 @@ void view_build(struct process_view *view, const struct process_facts *facts,
     if (with_sites)
         blamer_init(&builder.blamer, facts->sites, &settings->wrappers);
     count_totals(view);
+    count_counters(view);
+    if (depth != VIEW_TOTALS) {
+        count_tagged_blocks(view);
+        count_arenas(&builder);
+    }
     size_t place = 0;
     for (struct reservation each = {0}; depth != VIEW_TOTALS && facts->regions_known &&
                                         reservation_next(&facts->snapshot->regions, &each);)
@@ -243,6 +320,7 @@ void view_compare(struct process_view *view, const struct process_view *baseline
     tally_table_compare(&view->modules, &baseline->modules);
     tally_table_compare(&view->sites, &baseline->sites);
     tally_table_compare(&view->causes, &baseline->causes);
+    tally_table_compare(&view->counters, &baseline->counters);
 }
 
 /* Blocks lie inside committed memory, so the larger of the two says more than their sum. */
@@ -250,7 +328,8 @@ static int64_t size_of(const int64_t *figures)
 {
     int64_t committed = known_or_zero(figures[COMMITTED]);
     int64_t blocks = known_or_zero(figures[MALLOC_BYTES]);
-    return committed && blocks ? MAX(committed, blocks) : committed + blocks;
+    int64_t size = committed && blocks ? MAX(committed, blocks) : committed + blocks;
+    return size ?: known_or_zero(figures[ARENA_BYTES]);
 }
 
 /* Suspects that are about as steady are ranked by how fast they grow. */
@@ -268,11 +347,14 @@ void view_sort(struct process_view *view, const struct analysis_settings *settin
     bool diff = settings->diff;
     view->total.rank = known_or_zero((diff ? view->total.change : view->total.now)[RESIDENT]);
     VEC_EACH (row, &view->categories.rows)
-        row->rank = diff ? size_of(row->change) : 0;
+        row->rank = diff ? size_of(row->change) : row->key < CATEGORIES ? 0 : size_of(row->now);
     VEC_EACH (row, &view->modules.rows)
         row->rank = size_of(diff ? row->change : row->now);
     VEC_EACH (row, &view->sites.rows)
         row->rank = settings->leaks ? leak_rank(&row->leak) : row->change[SITE_BYTES];
+    VEC_EACH (row, &view->counters.rows)
+        row->rank = known_or_zero((diff ? row->change : row->now)[SITE_COUNT]);
+    tally_table_sort(&view->counters);
     tally_table_sort(&view->categories);
     tally_table_sort(&view->modules);
     tally_table_sort(&view->sites);
@@ -284,6 +366,7 @@ void view_free(struct process_view *view)
     tally_table_free(&view->modules);
     tally_table_free(&view->sites);
     tally_table_free(&view->causes);
+    tally_table_free(&view->counters);
     id_map_clear(&view->stretches);
     free(view->diagnosis);
 }
@@ -297,7 +380,8 @@ int64_t view_resident_at(const struct process_view *view, uint64_t start)
 struct process_view *view_copy(const struct process_view *view)
 {
     struct process_view *copy = must_copy(view, sizeof(*view));
-    struct tally_table *tables[] = {&copy->categories, &copy->modules, &copy->sites, &copy->causes};
+    struct tally_table *tables[] = {&copy->categories, &copy->modules, &copy->sites, &copy->causes,
+                                    &copy->counters};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         struct tally_table original = *tables[i];
         VEC_COPY(&tables[i]->rows, &original.rows);

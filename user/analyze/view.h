@@ -1,6 +1,7 @@
 /* A process as reports show it: its snapshot summed by category, module and call site. */
 #pragma once
 
+#include "analyze/reservations.h"
 #include "analyze/survey.h"
 #include "analyze/tally.h"
 #include "model/snapshot.h"
@@ -29,7 +30,7 @@ struct process_facts {
     pid_t pid;
     const char *comm, *cgroup; /* the latter may be NULL */
     bool is_named_target, exited;
-    bool regions_known;
+    bool regions_known, arenas_unknown;
     enum coverage coverage;
     const char *heap_note; /* why the coverage is what it is, or NULL */
     uint64_t lost_records;
@@ -52,6 +53,7 @@ struct process_view {
     struct tally_table modules, sites; /* these need the frames named */
     struct id_map stretches; /* if measured: the start of each -> its resident bytes, plus 1 */
     struct tally_table causes;
+    struct tally_table counters; /* each value is a SITE_COUNT */
     struct other_memory other;
     char *diagnosis; /* or NULL */
 };
@@ -68,6 +70,10 @@ void view_compare(struct process_view *view, const struct process_view *baseline
 /* Puts the rows in the order in which they are shown. */
 void view_sort(struct process_view *view, const struct analysis_settings *settings);
 void view_free(struct process_view *view);
+
+/* Its tag if it has one. */
+const char *view_category_of(const struct process_view *view,
+                             const struct reservation *reservation);
 
 /* Of the stretch that starts there; UNKNOWN if it was not measured. */
 int64_t view_resident_at(const struct process_view *view, uint64_t start);

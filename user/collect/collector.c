@@ -29,6 +29,7 @@ static void copy_heap_event(struct event *to, const struct event *from)
     to->seq = from->seq;
     to->time = from->time;
     to->site = from->site;
+    to->label = from->label;
     to->kind = from->kind;
     to->failed = from->failed;
     to->block.address = from->block.address;
@@ -40,6 +41,8 @@ static void copy_heap_event(struct event *to, const struct event *from)
 
 void collector_add(struct collector *collector, const struct event *event)
 {
+    if (event->kind == EVENT_ARENA && collector->mapping_events) /* a munmap ends only older ones */
+        collector_promote(collector);
     VEC_RESERVE(&collector->generation, collector->generation.count + 1);
     struct event *added = &collector->generation.at[collector->generation.count++];
     if (event_is_for_heap(event)) {
@@ -54,7 +57,7 @@ void collector_add(struct collector *collector, const struct event *event)
 
 static void free_event(const struct event *event)
 {
-    if (event->kind == EVENT_MAP) {
+    if (event_has_backing(event)) {
         backing_drop(event->mapping.backing);
     } else if (event->kind == EVENT_READING_END) {
         region_map_clear(event->reading);

@@ -10,6 +10,7 @@ enum event_kind {
     EVENT_SAMPLING, /* before the sampling library's first block; the size is its interval */
     EVENT_REALLOC_BEGIN,
     EVENT_REALLOC_END,
+    EVENT_ARENA,
     /* .mapping */
     EVENT_MAP,
     EVENT_PROTECT,
@@ -20,6 +21,11 @@ enum event_kind {
     EVENT_BREAK,
     EVENT_ADVISE_FORK,
     EVENT_TOUCH, /* a page fault */
+    EVENT_TAG,
+    EVENT_MAPPING_NAME,
+    EVENT_THREAD_NAME, /* of the stack that holds .start */
+    /* .value */
+    EVENT_COUNTER,
     /* .thread */
     EVENT_THREAD,
     /* A reading of /proc/PID/maps, made between these two. The second has .reading. */
@@ -52,19 +58,27 @@ struct event {
     uint64_t seq; /* a reading has the watermark at which it was made */
     ticks time;
     site_id site;
+    label_id label; /* a tag, or the name of a counter */
     uint8_t kind;
     bool failed;
     union {
         struct block_event block;
         struct mapping_event mapping;
         struct thread_event thread;
+        int64_t value;
         struct region_map *reading; /* the event owns it; one reservation for each line */
     };
 };
 
 static inline bool event_is_for_heap(const struct event *event)
 {
-    return event->kind <= EVENT_REALLOC_END;
+    return event->kind <= EVENT_ARENA;
+}
+
+static inline bool event_has_backing(const struct event *event)
+{
+    return event->kind == EVENT_MAP || event->kind == EVENT_MAPPING_NAME ||
+           event->kind == EVENT_THREAD_NAME;
 }
 
 /* A begin whose end was lost would wait for ever; beyond this many, the oldest goes. */

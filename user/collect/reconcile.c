@@ -12,6 +12,13 @@ static bool same_memory(const struct owner *known, const struct owner *read)
            known->origin == read->origin;
 }
 
+/* The kernel drops a name when the range is mapped anew, though the reservation stays. */
+static bool is_renamed(const struct owner *known, const struct owner *read)
+{
+    return owner_is_plain_anonymous(known) && !((known->traits | read->traits) & OWNER_STACK) &&
+           strcmp(owner_name(known), owner_name(read)) != 0;
+}
+
 /* The stack grows downwards, so its new part joins the reservation above. */
 static void adopt(struct snapshot *snapshot, const struct region *read, struct range range,
                   uint64_t first_id)
@@ -56,6 +63,8 @@ static uint64_t reconcile_range(struct snapshot *snapshot, const struct region_m
         } else if (!read && known) {
             corrected++;
             region_map_release(&snapshot->regions, part);
+        } else if (read && is_renamed(&known->owner, &read->owner)) {
+            region_map_name(&snapshot->regions, part, read->owner.backing);
         }
     }
     return corrected;

@@ -1,10 +1,12 @@
 #include "collect/replay.h"
 
+#include "collect/naming.h"
 #include "collect/reconcile.h"
 
 #include <sys/mman.h>
 
 #define LARGEST_GUARD (1 << 20)
+#define GUARD_ZONE (128 << 10) /* at the foot of a stack, where a JVM maps guards of its own */
 
 /* A munmap, mremap or shmdt that has begun. Another thread may map the range again before it ends.
  */
@@ -90,15 +92,18 @@ static struct open_release close_release(struct replay *replay, const struct reg
             return release;
         }
     }
-    return open_release(map, start, length);
+    struct open_release release = open_release(map, start, length);
+    release.begin = begin;
+    return release;
 }
 
-static void release_doomed(struct replay *replay, struct region_map *map,
+static void release_doomed(struct replay *replay, struct snapshot *snapshot,
                            const struct open_release *release)
 {
     REGIONS_IN (region, &release->doomed, RANGE_ALL) {
         touch(replay, region->range);
-        region_map_release(map, region->range);
+        region_map_release(&snapshot->regions, region->range);
+        annotations_end_arenas(&snapshot->heap.annotations, region->range, release->begin);
     }
 }
 
@@ -111,7 +116,7 @@ static void end_unmap(struct replay *replay, struct snapshot *snapshot, const st
     if (!event->failed && !length && !release.doomed.count) /* a segment of unknown size */
         touch(replay, (struct range){call->start, UINT64_MAX});
     if (!event->failed) {
-        release_doomed(replay, map, &release);
+        release_doomed(replay, snapshot, &release);
         REGIONS_IN (region, &release.doomed, RANGE_ALL)
             snapshot_move_touches(snapshot, region->range, (struct range){0});
     }
@@ -149,7 +154,7 @@ static void end_remap(struct replay *replay, struct snapshot *snapshot, const st
         struct range target =
             range_of_pages(call->start, call->length, first ? first->owner.page_shift : 0);
         if (call->old_length && !call->keeps_source)
-            release_doomed(replay, map, &release);
+            release_doomed(replay, snapshot, &release);
         acquire(replay, target);
         snapshot_move_touches(snapshot, range_of_pages(call->old_start, call->old_length, 0),
                               target);
@@ -169,6 +174,31 @@ static bool is_all_plain_anonymous(const struct region_map *map, struct range ra
     return covered >= range.end;
 }
 
+static bool is_being_released(const struct replay *replay, uint64_t address)
+{
+    VEC_EACH (release, &replay->releases)
+        if (region_map_at(&release->doomed, address))
+            return true;
+    return false;
+}
+
+/* Either the program has overwritten a stack, or we have missed its release. */
+static void look_for_stack_beneath(const struct replay *replay, struct snapshot *snapshot,
+                                   struct range range)
+{
+    REGIONS_IN (region, &snapshot->regions, range) {
+        uint64_t start = MAX(range.start, region->range.start);
+        if (!(region->owner.traits & OWNER_STACK) || is_being_released(replay, start))
+            continue;
+        struct range stack = naming_reservation_of(&snapshot->regions, region);
+        if (range.end >= stack.end || range.end > stack.start + GUARD_ZONE) {
+            snapshot->stacks_overlaid++;
+            snapshot->overlaid_at = start;
+            return;
+        }
+    }
+}
+
 static void map_range(struct replay *replay, struct snapshot *snapshot, const struct event *event)
 {
     const struct mapping_event *call = &event->mapping;
@@ -183,6 +213,8 @@ static void map_range(struct replay *replay, struct snapshot *snapshot, const st
         .prot = call->prot,
         .dont_fork = call->dont_fork,
     };
+    if (call->fixed || !(call->traits & OWNER_STACK)) /* an attach may see one stack twice */
+        look_for_stack_beneath(replay, snapshot, region.range);
     acquire(replay, region.range);
     if (call->fixed && owner_is_plain_anonymous(&region.owner) &&
         is_all_plain_anonymous(&snapshot->regions, region.range)) {
@@ -290,6 +322,20 @@ void replay_event(struct replay *replay, struct snapshot *snapshot, const struct
         break;
     case EVENT_TOUCH:
         snapshot_touch(snapshot, call->start, event->site, event->time);
+        break;
+    case EVENT_TAG:
+        naming_tag_range(snapshot, event);
+        break;
+    case EVENT_MAPPING_NAME:
+        touch(replay, range_of_pages(call->start, call->length, 0));
+        naming_name_range(map, call);
+        break;
+    case EVENT_THREAD_NAME:
+        naming_name_stack(map, call);
+        break;
+    case EVENT_COUNTER:
+        annotations_set_counter(&snapshot->heap.annotations,
+                                (struct counter){event->label, event->value});
         break;
     case EVENT_THREAD:
         find_stack(snapshot, &event->thread);

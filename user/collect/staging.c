@@ -33,19 +33,30 @@ static struct staged *stage(struct staging *staging, uint64_t address)
     return entry;
 }
 
-static void release(struct staging *staging, struct staged *entry)
+/* The block has been gone since `seq`. */
+static void release(struct staging *staging, struct staged *entry, uint64_t seq)
 {
-    heap_count_free(staging->heap, &entry->block);
+    struct heap *heap = staging->heap;
+    heap_count_free(heap, &entry->block);
     entry->live = false;
+    if (annotations_watch_blocks(&heap->annotations))
+        annotations_end_block(&heap->annotations, entry->block, seq);
 }
 
-static void free_block(struct staging *staging, uint64_t address, bool repeat)
+/* Its size is unknown, so only an arena at its very start is known to be in it. */
+static void free_untracked(struct heap *heap, uint64_t address, uint64_t seq)
+{
+    heap->totals.untracked_frees++;
+    annotations_end_block(&heap->annotations, (struct block){.address = address}, seq);
+}
+
+static void free_block(struct staging *staging, uint64_t address, bool repeat, uint64_t seq)
 {
     struct staged *entry = stage(staging, address);
     if (entry->live)
-        release(staging, entry);
+        release(staging, entry, seq);
     else if (!repeat)
-        staging->heap->totals.untracked_frees++;
+        free_untracked(staging->heap, address, seq);
 }
 
 /* A live address is given out again when another thread's realloc has let go of it, and has not
@@ -54,7 +65,7 @@ static void allocate(struct staging *staging, const struct event *event)
 {
     struct staged *entry = stage(staging, event->block.address);
     if (entry->live) {
-        release(staging, entry);
+        release(staging, entry, event->seq);
         VEC_EACH (call, staging->reallocs)
             if (call->address == event->block.address && call->old_block == OLD_BLOCK_LIVE)
                 call->old_block = OLD_BLOCK_REPLACED;
@@ -63,7 +74,10 @@ static void allocate(struct staging *staging, const struct event *event)
     entry->block.site = event->site;
     entry->block.born = event->time;
     entry->live = true;
-    heap_count_birth(staging->heap, &entry->block);
+    struct heap *heap = staging->heap;
+    heap_count_birth(heap, &entry->block);
+    if (event->label || annotations_watch_blocks(&heap->annotations))
+        heap_annotate_birth(heap, &entry->block, event->label, event->seq);
 }
 
 static void forget_oldest(open_realloc_vec *reallocs)
@@ -102,11 +116,18 @@ static void end_realloc(struct staging *staging, const struct event *event)
     if (event->failed)
         return;
     if (old_block == OLD_BLOCK_LIVE) /* a pool may have freed it by a call that we probe */
-        free_block(staging, event->block.old_address, true);
+        free_block(staging, event->block.old_address, true, event->block.begin);
     else if (old_block == OLD_BLOCK_UNKNOWN)
-        staging->heap->totals.untracked_frees++;
+        free_untracked(staging->heap, event->block.old_address, event->block.begin);
     if (event->block.address)
         allocate(staging, event);
+}
+
+static void set_arena(struct heap *heap, const struct event *event)
+{
+    struct arena arena = {event->block.address, event->block.size, event->seq, event->site,
+                          event->label};
+    heap->totals.dropped += !annotations_set_arena(&heap->annotations, &arena);
 }
 
 static void apply(struct staging *staging, const struct event *event)
@@ -115,13 +136,15 @@ static void apply(struct staging *staging, const struct event *event)
     if (event->kind == EVENT_ALLOC)
         allocate(staging, event);
     else if (event->kind == EVENT_FREE)
-        free_block(staging, event->block.address, event->block.repeat);
+        free_block(staging, event->block.address, event->block.repeat, event->seq);
     else if (event->kind == EVENT_REALLOC_BEGIN)
         begin_realloc(staging, event);
     else if (event->kind == EVENT_SAMPLING)
         staging->heap->settings.library_interval = event->block.size;
-    else
+    else if (event->kind == EVENT_REALLOC_END)
         end_realloc(staging, event);
+    else
+        set_arena(staging->heap, event);
 }
 
 static void keep_survivors(struct staging *staging)
@@ -131,6 +154,7 @@ static void keep_survivors(struct staging *staging)
          entry++) {
         if (entry->live && !block_table_add(&heap->blocks, &entry->block)) {
             heap_count_death(heap, &entry->block);
+            annotations_end_block(&heap->annotations, entry->block, 0);
             heap->totals.dropped++;
         }
     }

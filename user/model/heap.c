@@ -8,7 +8,9 @@
 
 void heap_init(struct heap *heap, struct heap_settings settings)
 {
-    *heap = (struct heap){.settings = settings, .blocks.budget = settings.budget};
+    *heap = (struct heap){.settings = settings,
+                          .blocks.budget = settings.budget,
+                          .annotations.tagged.budget = settings.budget};
 }
 
 void heap_fork(struct heap *child, const struct heap *parent)
@@ -16,6 +18,7 @@ void heap_fork(struct heap *child, const struct heap *parent)
     *child = *parent;
     child->history = NULL;
     block_table_share(&child->blocks, &parent->blocks);
+    annotations_fork(&child->annotations, &parent->annotations);
     VEC_COPY(&child->sites, &parent->sites);
 }
 
@@ -25,6 +28,7 @@ void heap_clear(struct heap *heap)
         VEC_FREE(&heap->history->checkpoints[i].bytes);
     free(heap->history);
     block_table_clear(&heap->blocks);
+    annotations_clear(&heap->annotations);
     VEC_FREE(&heap->sites);
     heap_init(heap, heap->settings);
 }
@@ -94,6 +98,14 @@ void heap_count_birth(struct heap *heap, const struct block *block)
         heap->totals.peak_bytes = heap->totals.bytes;
         heap->peak_number++;
     }
+}
+
+void heap_annotate_birth(struct heap *heap, const struct block *block, label_id tag, uint64_t seq)
+{
+    struct amount share = share_of_totals(heap, block, heap_weigh(heap, block));
+    struct block tagged = {block->address, share.bytes, tag, share.parts / BLOCK_PARTS};
+    annotations_end_block(&heap->annotations, *block, seq);
+    heap->totals.dropped += tag && !annotations_tag_block(&heap->annotations, &tagged);
 }
 
 void heap_count_death(struct heap *heap, const struct block *block)

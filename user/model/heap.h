@@ -1,7 +1,7 @@
 /* A process's heap: its blocks, and their totals for the whole and for each call site. */
 #pragma once
 
-#include "model/blocks.h"
+#include "model/annotations.h"
 
 /* Counts of blocks are in these parts, as a sampled block stands for a fraction of others. */
 #define BLOCK_PARTS 1024
@@ -49,6 +49,7 @@ struct heap {
     VEC(struct site_usage) sites; /* by site id */
     uint64_t peak_number;         /* how many peaks there have been */
     struct heap_history *history; /* NULL until needed */
+    struct annotations annotations;
 };
 
 void heap_init(struct heap *heap, struct heap_settings settings);
@@ -61,6 +62,9 @@ void heap_clear(struct heap *heap);
 void heap_count_birth(struct heap *heap, const struct block *block);
 void heap_count_free(struct heap *heap, const struct block *block);
 void heap_count_death(struct heap *heap, const struct block *block); /* other than by a free */
+
+/* Ends the older arenas inside a new block, and counts it under its tag, if it has one. */
+void heap_annotate_birth(struct heap *heap, const struct block *block, label_id tag, uint64_t seq);
 
 /* Call before counting anything that happened at `now`. */
 void heap_advance(struct heap *heap, ticks now);

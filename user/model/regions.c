@@ -78,9 +78,16 @@ static void split_at(struct region_map *map, uint64_t address)
     link_copy(map, &lower);
 }
 
+bool regions_share_reservation(const struct region *a, const struct region *b)
+{
+    return a->owner.id == b->owner.id && a->tag == b->tag &&
+           (a->owner.backing == b->owner.backing ||
+            strcmp(owner_name(&a->owner), owner_name(&b->owner)) == 0);
+}
+
 static bool continues(const struct region *a, const struct region *b)
 {
-    return a->range.end == b->range.start && a->owner.id == b->owner.id &&
+    return a->range.end == b->range.start && regions_share_reservation(a, b) &&
            a->owner.origin == b->owner.origin && a->owner.traits == b->owner.traits &&
            a->prot == b->prot && a->commit_site == b->commit_site && a->dont_fork == b->dont_fork;
 }
@@ -159,6 +166,21 @@ static bool hand_over_region(struct region *region, const struct region *pattern
     return true;
 }
 
+static bool tag_region(struct region *region, const struct region *pattern)
+{
+    region->tag = region->tag ?: pattern->tag;
+    return true;
+}
+
+static bool name_region(struct region *region, const struct region *pattern)
+{
+    struct region named = *region;
+    named.owner.backing = pattern->owner.backing;
+    if (!owner_has_file(&region->owner) && !(region->owner.traits & OWNER_KERNEL))
+        hand_over_region(region, &named);
+    return true;
+}
+
 void region_map_release(struct region_map *map, struct range range)
 {
     rewrite(map, remove_region, &(struct region){.range = range});
@@ -201,6 +223,16 @@ void region_map_set_owner(struct region_map *map, struct range range, struct own
     backing_hold(owner.backing);
     rewrite(map, hand_over_region, &(struct region){.range = range, .owner = owner});
     backing_drop(owner.backing);
+}
+
+void region_map_tag(struct region_map *map, struct range range, label_id tag)
+{
+    rewrite(map, tag_region, &(struct region){.range = range, .tag = tag});
+}
+
+void region_map_name(struct region_map *map, struct range range, struct backing *name)
+{
+    rewrite(map, name_region, &(struct region){.range = range, .owner.backing = name});
 }
 
 void region_map_copy(struct region_map *to, const struct region_map *from, struct range range)

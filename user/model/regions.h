@@ -1,7 +1,7 @@
 /* A process's address space.
  *
  * region       a range that is alike throughout; it is committed unless its protection is none
- * reservation  neighbouring regions with the same owner id
+ * reservation  neighbouring regions with the same owner id, name and tag
  *
  * Every operation accepts any range in any state, and leaves alike neighbours merged. */
 #pragma once
@@ -46,6 +46,12 @@ static inline bool owner_has_file(const struct owner *owner)
     return owner->backing && owner->backing->inode;
 }
 
+/* The file's path, or a name such as [vdso]; "" if it has neither. */
+static inline const char *owner_name(const struct owner *owner)
+{
+    return owner->backing ? owner->backing->name : "";
+}
+
 static inline bool owner_is_plain_anonymous(const struct owner *owner)
 {
     return !owner_has_file(owner) && !owner->page_shift &&
@@ -56,9 +62,12 @@ struct region {
     struct range range;
     struct owner owner;
     site_id commit_site;
+    label_id tag;
     uint8_t prot;
     bool dont_fork;
 };
+
+bool regions_share_reservation(const struct region *a, const struct region *b);
 
 /* All zeroes is an empty one. */
 struct region_map {
@@ -71,12 +80,16 @@ struct region_map {
 void region_map_put(struct region_map *map, const struct region *region);
 void region_map_release(struct region_map *map, struct range range);
 
-/* These four leave holes as they are. A range that was committed before keeps its call site when it
+/* These leave holes as they are. A range that was committed before keeps its call site when it
  * is protected, and takes the new one when it is refilled with fresh pages. */
 void region_map_protect(struct region_map *map, struct range range, uint8_t prot, site_id site);
 void region_map_refill(struct region_map *map, struct range range, uint8_t prot, site_id site);
 void region_map_set_dont_fork(struct region_map *map, struct range range, bool dont_fork);
 void region_map_set_owner(struct region_map *map, struct range range, struct owner owner);
+
+/* Tags only what has no tag, and names only anonymous memory. A NULL name takes one away. */
+void region_map_tag(struct region_map *map, struct range range, label_id tag);
+void region_map_name(struct region_map *map, struct range range, struct backing *name);
 
 /* Puts the parts of `from` that lie in `range` into `to`. */
 void region_map_copy(struct region_map *to, const struct region_map *from, struct range range);

@@ -9,6 +9,8 @@ void site_table_init(struct site_table *table, struct budget *budget)
 {
     *table = (struct site_table){.budget = budget};
     site_table_add_module(table, "[anonymous]");
+    VEC_PUSH(&table->labels, must_strdup(""));
+    VEC_PUSH(&table->labels, must_strdup("(too many names)"));
     for (int i = 0; i < SITE_FIRST_REAL; i++)
         VEC_PUSH(&table->sites,
                  (struct site){.end = i == SITE_OVER_BUDGET ? STACK_OVER_BUDGET : STACK_UNKNOWN});
@@ -28,6 +30,8 @@ void site_table_free(struct site_table *table)
     VEC_EACH (frame, &table->frames)
         symbols_free(&frame->symbols);
     string_vec_free(&table->modules);
+    string_vec_free(&table->labels);
+    id_map_clear(&table->label_ids);
     VEC_FREE(&table->frames);
     VEC_FREE(&table->paths);
     VEC_FREE(&table->sites);
@@ -44,6 +48,19 @@ module_id site_table_add_module(struct site_table *table, const char *path)
 const char *site_table_module_name(const struct site_table *table, module_id module)
 {
     return basename(table->modules.at[module]);
+}
+
+label_id site_table_label(struct site_table *table, const char *name)
+{
+    uint64_t key = hash_text(0, name);
+    label_id label = id_map_get(&table->label_ids, key);
+    if (label || !*name)
+        return label;
+    if (table->labels.count == MAX_LABELS)
+        return LABEL_TOO_MANY;
+    label = VEC_PUSH(&table->labels, must_strdup(name));
+    id_map_put(&table->label_ids, key, label);
+    return label;
 }
 
 static uint64_t frame_key(struct frame_address frame)

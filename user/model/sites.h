@@ -2,7 +2,8 @@
  *
  * frame   an address in a module
  * symbol  a function at a frame; there are several where functions were inlined
- * site    frames, innermost first, and how the stack ended */
+ * site    frames, innermost first, and how the stack ended
+ * label   a name that the program gave: a tag, or a counter's */
 #pragma once
 
 #include "base/id_map.h"
@@ -12,6 +13,11 @@
 typedef uint32_t site_id;
 typedef uint32_t frame_id;
 typedef uint32_t module_id;
+typedef uint16_t label_id;
+
+#define MAX_LABELS 1024
+
+enum { LABEL_NONE, LABEL_TOO_MANY, LABEL_FIRST_REAL };
 
 enum {
     SITE_UNKNOWN,     /* made before the attach, or by the kernel */
@@ -49,7 +55,8 @@ struct site_table {
     VEC(struct frame) frames;
     VEC(frame_id) paths;
     VEC(struct site) sites;
-    struct id_map frame_ids, site_ids;
+    string_vec labels;
+    struct id_map frame_ids, site_ids, label_ids;
 };
 
 void site_table_init(struct site_table *table, struct budget *budget);
@@ -59,6 +66,9 @@ module_id site_table_add_module(struct site_table *table, const char *path);
 
 /* The module's name without its folder. */
 const char *site_table_module_name(const struct site_table *table, module_id module);
+
+/* LABEL_NONE for "". */
+label_id site_table_label(struct site_table *table, const char *name);
 
 struct frame_address {
     module_id module;

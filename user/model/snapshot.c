@@ -9,8 +9,10 @@ static void drop_unmapped_blocks(struct snapshot *child, const struct snapshot *
         const struct region *region = region_map_at(&parent->regions, block->address & ~POOL_BIT);
         struct block dropped;
         if (region && region->dont_fork &&
-            block_table_take(&child->heap.blocks, block->address, &dropped))
+            block_table_take(&child->heap.blocks, block->address, &dropped)) {
             heap_count_death(&child->heap, &dropped);
+            annotations_end_block(&child->heap.annotations, dropped, UINT64_MAX);
+        }
     }
 }
 

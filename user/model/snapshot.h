@@ -11,7 +11,10 @@ struct snapshot {
         touches; /* with --faults, a block for each page, with the site that touched it */
     uint64_t dropped_touches; /* that the budget left no room for */
     uint64_t last_owner_id;
-    uint64_t corrections; /* ranges in which /proc differed from what the records told */
+    uint64_t ignored_tags;    /* second ones for a range */
+    uint64_t stacks_overlaid; /* by a new mapping */
+    uint64_t overlaid_at;     /* the latest one's start */
+    uint64_t corrections;     /* ranges in which /proc differed from what the records told */
 };
 
 void snapshot_fork(struct snapshot *child, const struct snapshot *parent);

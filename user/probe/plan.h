@@ -7,12 +7,20 @@
 #include <stdint.h>
 
 /* In the order of attaching: no block is seen to begin unless its end would be seen too. */
-enum probe_role { PROBE_FREE, PROBE_RETURN, PROBE_EXIT, PROBE_RESIZE, PROBE_ALLOCATE };
+enum probe_role {
+    PROBE_ANNOTATION,
+    PROBE_FREE,
+    PROBE_RETURN,
+    PROBE_EXIT,
+    PROBE_RESIZE,
+    PROBE_ALLOCATE
+};
 
 struct planned_probe {
     enum probe_role role;
     union probe_shape shape;
     uint64_t offset;
+    uint64_t semaphore; /* the offset of a counter that the kernel raises while it probes, or 0 */
 };
 
 typedef VEC(struct planned_probe) probe_plan;

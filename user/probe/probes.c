@@ -74,12 +74,14 @@ static int attach(struct probes *probes)
     const struct bpf_program *tracepoints[] = {
         skeleton->progs.task_exited,   skeleton->progs.signal_delivered,
         skeleton->progs.task_executed, skeleton->progs.task_forked,
-        skeleton->progs.user_faulted,  skeleton->progs.kernel_faulted};
+        skeleton->progs.user_faulted,  skeleton->progs.kernel_faulted,
+        skeleton->progs.task_renamed};
 
     int error = hook_syscall(probes, skeleton->progs.mapping_exit, "exit", "madvise");
     for (size_t i = 0; i < COUNT_OF(calls) && !error; i++)
         error = hook_syscall(probes, skeleton->progs.mapping_exit, "exit", calls[i])
                     ?: hook_syscall(probes, skeleton->progs.mapping_enter, "enter", calls[i]);
+    error = error ?: hook_syscall(probes, skeleton->progs.prctl_exit, "exit", "prctl");
     error = error ?: hook_syscall(probes, skeleton->progs.exit_called, "enter", "exit");
     error = error ?: hook_syscall(probes, skeleton->progs.exit_called, "enter", "exit_group");
     for (size_t i = 0; i < COUNT_OF(tracepoints) && !error; i++)

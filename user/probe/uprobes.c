@@ -13,6 +13,8 @@
 static const struct bpf_program *program_for(const struct probes *probes, enum probe_role role)
 {
     switch (role) {
+    case PROBE_ANNOTATION:
+        return probes->programs->progs.annotate;
     case PROBE_FREE:
         return probes->programs->progs.heap_free;
     case PROBE_RETURN:
@@ -38,8 +40,9 @@ static int define(struct uprobes *uprobes, const struct probes *probes, int defi
     VEC_EACH (probe, plan) {
         char name[64];
         snprintf(name, sizeof(name), UPROBE_GROUP "/heap_%016" PRIx64, random_word());
-        if (dprintf(definitions, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
-                    probe->role == PROBE_RETURN ? 'r' : 'p', name, file, probe->offset) < 0)
+        if (dprintf(definitions, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")\n",
+                    probe->role == PROBE_RETURN ? 'r' : 'p', name, file, probe->offset,
+                    probe->semaphore) < 0)
             return -errno;
         struct uprobe_event event = {.id = tracefs_event_id(probes->tracefs, name),
                                      .program = program_for(probes, probe->role),

@@ -36,11 +36,11 @@ static struct json_object *json_of_timeline(const struct timeline *timeline)
 static struct json_object *json_of_process(struct report_settings settings, nanoseconds time,
                                            const struct process_view *view)
 {
-    static const char *const tables[] = {"process", "category", "module",
-                                         "site", [BY_CAUSE] = "cause"};
+    static const char *const tables[] = {"process", "category",           "module",
+                                         "site",    [BY_CAUSE] = "cause", "counter"};
     struct json_object *process = must_have(json_object_new_object());
     settings.top = 0; /* the flame graph must add up */
-    for (settings.by = BY_PROCESS; settings.by <= BY_CAUSE; settings.by++) {
+    for (settings.by = BY_PROCESS; settings.by <= BY_COUNTER; settings.by++) {
         if (settings.by == BY_REGION)
             continue;
         struct json_object *rows = must_have(json_object_new_array());

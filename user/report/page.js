@@ -4,7 +4,8 @@
 
 /**
  * @typedef {Object<string, any>} Row
- * @typedef {{process: Row[], category: Row[], module: Row[], site: Row[], cause: Row[], timeline: Row[]}} Process
+ * @typedef {{process: Row[], category: Row[], module: Row[], site: Row[], cause: Row[], counter: Row[],
+ *   timeline: Row[]}} Process
  * @typedef {{name: string, bytes: number, parent: ?Frame, children: Map<string, Frame>}} Frame
  */
 
@@ -228,6 +229,8 @@ function drawProcess(process) {
   byId('kind').onchange();
   drawCauses(process.cause);
   drawTable(byId('category'), process.category);
+  drawTable(byId('counter'), process.counter);
+  byId('counters').hidden = !process.counter.length;
   drawTable(byId('module'), process.module);
   drawTable(byId('site'), process.site);
 }

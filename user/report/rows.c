@@ -80,12 +80,6 @@ static void add_changes(const struct row_source *source, struct row *row, const 
     add_number(row, "malloc_blocks_change", tally->change[MALLOC_BLOCKS]);
 }
 
-/* An arena is a pool that a program declares, and no program can declare one. */
-static void add_arena_bytes(struct row *row)
-{
-    add_number(row, "arena_bytes", 0);
-}
-
 static void fill_process(const struct row_source *source, struct row *row,
                          const struct tally *total)
 {
@@ -100,7 +94,7 @@ static void fill_process(const struct row_source *source, struct row *row,
     add_number(row, "allocs_total", off ? UNKNOWN : (int64_t)heap->allocations);
     add_number(row, "frees_total", off ? UNKNOWN : (int64_t)heap->frees);
     add_number(row, "untracked_frees_total", off ? UNKNOWN : (int64_t)heap->untracked_frees);
-    add_arena_bytes(row);
+    add_number(row, "arena_bytes", total->now[ARENA_BYTES]);
     add_number(row, "threads", total->now[THREADS]);
     add_text(row, "heap_coverage", coverage_name(facts->coverage));
     add_number(row, "lost_records_total", (int64_t)facts->lost_records);
@@ -109,6 +103,7 @@ static void fill_process(const struct row_source *source, struct row *row,
     if (source->settings->analysis.diff) {
         add_number(row, "swap_bytes_change", total->change[SWAP]);
         add_number(row, "threads_change", total->change[THREADS]);
+        add_number(row, "arena_bytes_change", total->change[ARENA_BYTES]);
     }
 }
 
@@ -118,16 +113,19 @@ static void fill_category(const struct row_source *source, struct row *row,
     add_text(row, "category", tally->name);
     add_mapping_figures(row, tally);
     add_number(row, "malloc_bytes", tally->now[MALLOC_BYTES]);
-    add_arena_bytes(row);
+    add_number(row, "arena_bytes", tally->now[ARENA_BYTES]);
     add_changes(source, row, tally);
+    if (source->settings->analysis.diff)
+        add_number(row, "arena_bytes_change", tally->change[ARENA_BYTES]);
 }
 
-static void add_accuracy(const struct row_source *source, struct row *row, bool of_blocks)
+static void add_accuracy(const struct row_source *source, struct row *row, enum site_kind kind)
 {
     const struct process_facts *facts = &source->view->facts;
     const char *accuracy = facts->lost_records ? "lossy" : "exact";
-    if (of_blocks && facts->coverage != COVERAGE_OFF)
-        accuracy = view_is_sampled(source->view) && facts->coverage != COVERAGE_LOSSY
+    if ((kind == KIND_MALLOC || kind == KIND_ARENA) && facts->coverage != COVERAGE_OFF)
+        accuracy = kind == KIND_MALLOC && view_is_sampled(source->view) &&
+                           facts->coverage != COVERAGE_LOSSY
                        ? "sampled"
                        : coverage_name(facts->coverage);
     add_text(row, "accuracy", accuracy);
@@ -139,7 +137,7 @@ static void fill_module(const struct row_source *source, struct row *row, const 
     add_mapping_figures(row, tally);
     add_number(row, "malloc_bytes", tally->now[MALLOC_BYTES]);
     add_number(row, "malloc_blocks", tally->now[MALLOC_BLOCKS]);
-    add_accuracy(source, row, true);
+    add_accuracy(source, row, KIND_MALLOC);
     add_changes(source, row, tally);
 }
 
@@ -168,7 +166,7 @@ static void fill_site(const struct row_source *source, struct row *row, const st
     add_text(row, "stack_end", site_end_name(sites, tally->site));
     add_owned(row, "source", CELL_TEXT,
               blamed && blamed->file ? must_format("%s:%u", blamed->file, blamed->line) : NULL);
-    add_accuracy(source, row, tally->kind == KIND_MALLOC);
+    add_accuracy(source, row, tally->kind);
     if (source->settings->analysis.diff) {
         add_number(row, "bytes_change", tally->change[SITE_BYTES]);
         add_number(row, "count_change", tally->change[SITE_COUNT]);
@@ -194,11 +192,20 @@ static void fill_cause(const struct row_source *source, struct row *row, const s
         add_number(row, "resident_bytes_change", tally->change[RESIDENT]);
 }
 
+static void fill_counter(const struct row_source *source, struct row *row,
+                         const struct tally *tally)
+{
+    add_text(row, "counter", tally->name);
+    add_number(row, "value", tally->now[SITE_COUNT]);
+    if (source->settings->analysis.diff)
+        add_number(row, "value_change", tally->change[SITE_COUNT]);
+}
+
 static void send_tally(struct row_source *source, const struct tally *tally)
 {
     static void (*const fillers[])(const struct row_source *, struct row *,
                                    const struct tally *) = {
-        fill_process, fill_category, fill_module, fill_site, [BY_CAUSE] = fill_cause};
+        fill_process, fill_category, fill_module, fill_site, [BY_CAUSE] = fill_cause, fill_counter};
     struct row row;
     begin_row(source, &row);
     fillers[source->settings->by](source, &row, tally);
@@ -213,7 +220,7 @@ static void send_stretch(struct row_source *source, const struct reservation *re
     add_owned(&row, "start", CELL_WORD, must_format("0x%" PRIx64, stretch->range.start));
     add_owned(&row, "end", CELL_WORD, must_format("0x%" PRIx64, stretch->range.end));
     add_text(&row, "state", stretch->committed ? "committed" : "reserved");
-    add_text(&row, "category", category_name(reservation->category));
+    add_text(&row, "category", view_category_of(source->view, reservation));
     add_text(&row, "name", reservation_name(reservation));
     add_number(&row, "resident_bytes", view_resident_at(source->view, stretch->range.start));
     send_row(source, &row);
@@ -247,8 +254,9 @@ bool tally_is_shown(const struct report_settings *settings, const struct tally *
 static void send_table(struct row_source *source, const struct tally_table *table)
 {
     VEC_EACH (tally, &table->rows)
-        if (wants_more(source) && (tally_is_shown(source->settings, tally) ||
-                                   (source->settings->by == BY_CAUSE && cause_is_last(tally))))
+        if (wants_more(source) &&
+            (tally_is_shown(source->settings, tally) || source->settings->by == BY_COUNTER ||
+             (source->settings->by == BY_CAUSE && cause_is_last(tally))))
             send_tally(source, tally);
 }
 
@@ -259,7 +267,8 @@ void rows_of_process(const struct report_settings *settings, nanoseconds time,
     const struct tally_table *tables[] = {[BY_CATEGORY] = &view->categories,
                                           [BY_MODULE] = &view->modules,
                                           [BY_SITE] = &view->sites,
-                                          [BY_CAUSE] = &view->causes};
+                                          [BY_CAUSE] = &view->causes,
+                                          [BY_COUNTER] = &view->counters};
     if (settings->by == BY_PROCESS)
         send_tally(&source, &view->total);
     else if (settings->by != BY_REGION)

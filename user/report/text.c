@@ -64,11 +64,25 @@ static int column_width(const struct page *page)
     return page->settings->analysis.diff ? 2 * width - 1 : width;
 }
 
-static void write_headings(const struct page *page)
+static void write_headings(const struct page *page, enum figure last)
 {
-    static const char *const headings[] = {"reserved", "committed", "resident", "malloc", "blocks"};
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        fprintf(page->out, "%*s", column_width(page), headings[i]);
+    static const char *const headings[] = {"reserved", "committed", "resident",
+                                           "malloc",   "blocks",    "arena"};
+    for (enum figure figure = RESERVED; figure <= last; figure++)
+        fprintf(page->out, "%*s", column_width(page), headings[figure]);
+}
+
+static bool has_figure(const struct tally *tally, enum figure figure)
+{
+    return known_or_zero(tally->now[figure]) || known_or_zero(tally->change[figure]);
+}
+
+/* Columns that would hold only zeroes at the end of a row are left out. */
+static enum figure last_figure(const struct tally *tally)
+{
+    if (has_figure(tally, ARENA_BYTES))
+        return ARENA_BYTES;
+    return has_figure(tally, MALLOC_BLOCKS) ? MALLOC_BLOCKS : RESIDENT;
 }
 
 static void write_figures(const struct page *page, const struct tally *tally, enum figure last)
@@ -81,7 +95,7 @@ static void write_processes(const struct page *page, const struct report *report
 {
     size_t shown = MIN(report->views.count, rows_to_show(page, USUAL_PROCESSES));
     fprintf(page->out, "\n%8s  %-16s", "pid", "comm");
-    write_headings(page);
+    write_headings(page, MALLOC_BLOCKS);
     fputs("  threads  heap coverage\n", page->out);
     for (const struct process_view *view = report->views.at; view < report->views.at + shown;
          view++) {
@@ -111,6 +125,8 @@ static void write_heap_totals(const struct page *page, const struct process_view
                 " untracked frees\n",
                 heap->allocations, heap->frees, heap->untracked_frees);
     }
+    if (has_figure(&view->total, ARENA_BYTES) || view->facts.arenas_unknown)
+        fprintf(page->out, "  arenas:   %s\n", figure_words(page, &view->total, ARENA_BYTES).text);
     fprintf(page->out, "  coverage: %s", coverage_name(view->facts.coverage));
     if (view->facts.heap_note)
         fprintf(page->out, " (%s)", view->facts.heap_note);
@@ -143,20 +159,33 @@ static void write_table(const struct page *page, const char *title, const struct
     const int name_width = 22;
     size_t count = 0;
     fprintf(page->out, "\n  %-*s", name_width, title);
-    write_headings(page);
+    enum figure last = MALLOC_BLOCKS;
+    VEC_EACH (row, &table->rows)
+        last = MAX(last, last_figure(row));
+    write_headings(page, last);
     putc('\n', page->out);
     VEC_EACH (row, &table->rows) {
         if (!tally_is_shown(page->settings, row) || count++ >= most)
             continue;
-        bool has_blocks =
-            known_or_zero(row->now[MALLOC_BLOCKS]) || known_or_zero(row->change[MALLOC_BLOCKS]);
         fputs("  ", page->out);
         write_name(page, *row->name ? row->name : "(exec, before attach)", name_width);
-        write_figures(page, row, has_blocks ? MALLOC_BLOCKS : RESIDENT);
+        write_figures(page, row, last_figure(row));
         putc('\n', page->out);
     }
     if (count > most)
         fprintf(page->out, "  and %zu more; --top N shows them\n", count - most);
+}
+
+static void write_counters(const struct page *page, const struct process_view *view)
+{
+    if (view->counters.rows.count)
+        fprintf(page->out, "\n  %-28s%*s\n", "counter", column_width(page), "value");
+    VEC_EACH (row, &view->counters.rows) {
+        fputs("  ", page->out);
+        write_name(page, row->name, 28);
+        fprintf(page->out, " %*s\n", column_width(page) - 1,
+                figure_words(page, row, SITE_COUNT).text);
+    }
 }
 
 static void write_causes(const struct page *page, const struct process_view *view)
@@ -187,6 +216,8 @@ static void write_process(const struct page *page, const struct process_view *vi
     write_totals(page, view);
     if (by == BY_PROCESS || by == BY_CATEGORY)
         write_table(page, "category", &view->categories, SIZE_MAX);
+    if (by == BY_PROCESS || by == BY_COUNTER)
+        write_counters(page, view);
     write_causes(page, view);
     if (view_is_sampled(view) && (by == BY_PROCESS || by == BY_MODULE || by == BY_SITE))
         fputs("\n  Heap figures by module and call site are estimates from a sample.\n", page->out);
@@ -231,7 +262,7 @@ void text_write(FILE *out, const struct report_settings *settings, const struct 
     free(time);
     if (settings->all_processes || report->views.count != 1)
         write_processes(&page, report);
-    if (report_depth(settings) != VIEW_TOTALS)
+    if (report_depth(settings) != VIEW_TOTALS || settings->by == BY_COUNTER)
         write_summaries(&page, report);
     write_statistics(&page, &report->statistics);
 }

@@ -58,8 +58,8 @@ static void write_stack(const struct page *page, const struct site_table *table,
 static void write_site(const struct page *page, const struct process_view *view,
                        const struct tally *row)
 {
-    static const char *const units[] = {"blocks", "committed ranges", "reservations",
-                                        "page faults"};
+    static const char *const units[] = {"blocks", "committed ranges", "reservations", "page faults",
+                                        "arenas"};
     fprintf(page->out, "\n  %s%s in %s %s",
             row->kind == KIND_MALLOC && view_is_sampled(view) ? "about " : "",
             figure_words(page, row, SITE_BYTES).text, figure_words(page, row, SITE_COUNT).text,
@@ -152,8 +152,9 @@ void write_map(const struct page *page, const struct process_view *view)
                      part.site == each.first->owner.site;
         fputs("  ", page->out);
         write_range(page, whole ? "reserved and committed" : "reserved", each.range);
-        fprintf(page->out, " for %s%s", category_name(each.category),
-                *reservation_name(&each) ? " " : "");
+        fputs(" for ", page->out);
+        write_name(page, view_category_of(view, &each), 0);
+        fputs(*reservation_name(&each) ? " " : "", page->out);
         write_name(page, reservation_name(&each), 0);
         if (whole)
             write_resident(page, view, &part);

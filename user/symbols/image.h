@@ -33,7 +33,7 @@ struct image {
     struct id_map steps;
     struct debug_info *debug_info;
     struct allocator *allocator; /* one block of memory, or NULL */
-    bool allocator_sought;
+    bool allocator_sought, annotations_sought, is_annotated;
 };
 
 /* All zeroes is an empty one. It holds the images that are in use, so each file is read once. */

@@ -32,6 +32,7 @@ void program_drop(struct program *program)
     VEC_EACH (module, &program->modules)
         image_drop(module->image);
     VEC_FREE(&program->modules);
+    id_map_clear(&program->scope_tags);
     site_table_free(&program->sites);
     if (program->view.root >= 0)
         close(program->view.root);

@@ -16,6 +16,7 @@ struct program {
     struct site_table sites;
     VEC(struct module) modules; /* by module id */
     frame_id named_frames;      /* all below this one */
+    struct id_map scope_tags;   /* the key by which BPF knows a tag -> its label */
     struct file_view view;
     pid_t inner_pid; /* 0 until the process was seen alive */
 };

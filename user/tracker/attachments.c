@@ -1,6 +1,7 @@
 #include "tracker/attachments.h"
 
 #include "allocators/allocator.h"
+#include "symbols/usdt.h"
 
 #include <errno.h>
 
@@ -15,6 +16,22 @@ struct probed_file {
     unsigned users;
 };
 
+bool attachments_probe_allocator(const struct tracker *tracker, struct image *image)
+{
+    return tracker->options->level != LEVEL_VM && allocator_of(image, &tracker->options->pools);
+}
+
+static void plan_probes(const struct tracker *tracker, struct image *image, probe_plan *plan)
+{
+    struct usdt_probe annotation;
+    if (attachments_probe_allocator(tracker, image))
+        allocator_plan(image, tracker->return_probes, plan);
+    if (usdt_find_annotation(image, &annotation))
+        VEC_PUSH(plan, (struct planned_probe){.role = PROBE_ANNOTATION,
+                                              .offset = annotation.offset,
+                                              .semaphore = annotation.semaphore});
+}
+
 static struct probed_file *probe_file(struct tracker *tracker, struct image *image)
 {
     VEC_EACH (file, &tracker->probed_files)
@@ -22,7 +39,7 @@ static struct probed_file *probe_file(struct tracker *tracker, struct image *ima
             return *file;
     struct probed_file file = {0};
     probe_plan plan = {0};
-    allocator_plan(image, tracker->return_probes, &plan);
+    plan_probes(tracker, image, &plan);
     int error = uprobes_open(&file.uprobes, &tracker->probes, image->fd, &plan);
     VEC_FREE(&plan);
     if (error) {

@@ -24,6 +24,9 @@ struct attachment_use {
 struct attachment *attachment_new(struct tracker *tracker, struct image *image, pid_t pid,
                                   enum reach reach);
 void attachment_drop(struct attachment *attachment);
+/* Whether the image has an allocator that this level probes. */
+bool attachments_probe_allocator(const struct tracker *tracker, struct image *image);
+
 struct image *attachment_image(const struct attachment *attachment);
 
 /* Starts to remove from the kernel the probes of files that no attachment uses. That is slow, so

@@ -1,12 +1,13 @@
 #include "tracker/heap_watch.h"
 
-#include "allocators/allocator.h"
 #include "base/log.h"
+#include "symbols/usdt.h"
 #include "tracker/attachments.h"
 
 #include <errno.h>
 
 static const char attached_late[] = "blocks older than the probes are not counted";
+static const char annotated_early[] = "what it said through nmt.h before the probes is not counted";
 static const char probes_interrupted[] = "the kernel removed the probes for a while";
 static const char attach_failed[] = "an allocator could not be probed";
 
@@ -18,7 +19,7 @@ static enum reach usual_reach(const struct tracker *tracker)
 /* Coverage only gets worse while the probes stay on. */
 static void degrade(struct space *space, enum coverage coverage, const char *note)
 {
-    if (space->heap.coverage >= coverage)
+    if (space->heap.coverage >= coverage && space->heap.note != annotated_early)
         return;
     space->heap.coverage = coverage;
     space->heap.note = note;
@@ -55,16 +56,23 @@ static void detach_all(struct space *space)
     space->heap.modules_seen = 0;
 }
 
+static bool needs_probes(const struct space *space, struct image *image)
+{
+    return attachments_probe_allocator(space->tracker, image) || usdt_is_annotated(image);
+}
+
 static void cover_module(struct space *space, struct image *image)
 {
     const struct attachment_use *known = use_of(space, image);
-    space->heap.has_allocator = true;
+    bool is_allocator = attachments_probe_allocator(space->tracker, image);
+    const char *late = is_allocator ? attached_late : annotated_early;
+    space->heap.has_allocator |= is_allocator;
     if (known) {
         if (known->since > space->sequencer.watermark)
-            degrade(space, COVERAGE_SINCE_ATTACH, attached_late);
+            degrade(space, COVERAGE_SINCE_ATTACH, late);
     } else if (space->slot->state != SLOT_ENDED &&
                attach(space, image, usual_reach(space->tracker))) {
-        degrade(space, COVERAGE_SINCE_ATTACH, attached_late);
+        degrade(space, COVERAGE_SINCE_ATTACH, late);
         space->slot->pinned |= space->heap.attachments.count == 1;
     } else if (space->heap.coverage != COVERAGE_OFF) {
         degrade(space, COVERAGE_LOSSY, attach_failed);
@@ -81,7 +89,7 @@ void heap_watch_new_modules(struct space *space)
     while (watch->modules_seen < space->modules.count) {
         module_id module = space->modules.at[watch->modules_seen++];
         struct image *image = space->program->modules.at[module].image;
-        if (allocator_of(image, &space->tracker->options->pools))
+        if (needs_probes(space, image))
             cover_module(space, image);
     }
     space->slot->heap_on = watch->coverage != COVERAGE_OFF;
@@ -89,7 +97,7 @@ void heap_watch_new_modules(struct space *space)
 
 void heap_watch_start(struct space *space)
 {
-    if (space->heap.wanted || space->is_32_bit || space->tracker->options->level == LEVEL_VM)
+    if (space->heap.wanted || space->is_32_bit)
         return;
     space->heap.wanted = true;
     space->heap.note = NULL;
@@ -101,6 +109,7 @@ void heap_watch_start(struct space *space)
 void heap_watch_stop(struct space *space, const char *note)
 {
     space->slot->heap_on = space->slot->pinned = false;
+    space->slot->scope_epoch += space->heap.wanted;
     detach_all(space);
     collector_forget_heap(&space->collector);
     space->heap.wanted = false;
@@ -110,8 +119,7 @@ void heap_watch_stop(struct space *space, const char *note)
 
 void heap_watch_expect(struct space *space, struct image *image)
 {
-    if (!space->heap.wanted || use_of(space, image) ||
-        !allocator_of(image, &space->tracker->options->pools))
+    if (!space->heap.wanted || use_of(space, image) || !needs_probes(space, image))
         return;
     if (attach(space, image, usual_reach(space->tracker)))
         space->slot->heap_on = space->slot->pinned = true;

@@ -4,6 +4,7 @@
 #include "report/text.h"
 #include "tracker/viewing.h"
 
+#include <inttypes.h>
 #include <sys/wait.h>
 
 /* Frees `event`. */
@@ -28,6 +29,18 @@ void notice_refusal(struct space *space)
     space->refusal_told = true;
     tell(space, must_format("was refused %llu bytes, its first failed allocation",
                             space->slot->failed_size));
+}
+
+void notice_overlaid_stack(struct space *space)
+{
+    const struct snapshot *snapshot = &space->collector.snapshot;
+    if (!snapshot->stacks_overlaid || space->overlay_told || !space->is_selected)
+        return;
+    space->overlay_told = true;
+    log_say("warning: process %d (%s) mapped memory at 0x%" PRIx64 ", over a thread's stack%s",
+            space->pid, space->comm, snapshot->overlaid_at,
+            space_facts(space).lost_records ? "; or the stack's release was among the records lost"
+                                            : "");
 }
 
 void notice_exit(const struct space *space)

@@ -7,4 +7,5 @@
 void notice_refusal(struct space *space);
 
 /* Of a named target, and of any process killed for lack of memory. Its slot must still be there. */
+void notice_overlaid_stack(struct space *space);
 void notice_exit(const struct space *space);

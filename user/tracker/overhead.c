@@ -66,7 +66,7 @@ static bool is_candidate(const struct space *space, nanoseconds now)
 {
     const struct options *options = space->tracker->options;
     return space->slot && space->program && space->is_selected && !space->heap.wanted &&
-           !space->is_32_bit && options->level != LEVEL_VM && now >= space->heap.retry_at &&
+           !space->is_32_bit && now >= space->heap.retry_at &&
            (!options->all || now - space->start_time >= YOUNGEST_PROBED);
 }
 

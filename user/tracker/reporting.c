@@ -124,8 +124,9 @@ static void explain_missing_heaps(struct tracker *tracker)
 {
     VEC_EACH (each, &tracker->spaces) {
         struct space *space = *each;
+        bool expected = space->heap.wanted && tracker->options->level != LEVEL_VM;
         if (!space->program || !space->is_selected || space->heap.explained ||
-            !(space->heap.wanted || space->is_32_bit) || (!space->slot && !space->is_named_target))
+            !(expected || space->is_32_bit) || (!space->slot && !space->is_named_target))
             continue;
         struct process_facts facts = space_facts(space);
         space->heap.explained = facts.coverage == COVERAGE_OFF;

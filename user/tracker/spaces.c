@@ -19,6 +19,13 @@ void space_add_event(struct space *space, const struct event *event)
     collector_add(&space->collector, event);
 }
 
+const struct snapshot *space_promoted_snapshot(struct space *space)
+{
+    if (space->collector.mapping_events)
+        collector_promote(&space->collector);
+    return &space->collector.snapshot;
+}
+
 static void copy_comm(struct space *space)
 {
     for (int i = 0; i < COMM_SIZE - 1; i++)
@@ -211,6 +218,7 @@ static void settle_space(struct tracker *tracker, struct space *space)
     struct collector *collector = &space->collector;
     space_continue_reading(space);
     collector_rest(collector);
+    notice_overlaid_stack(space);
     space->has_events = false;
     tracker->statistics.generations += collector->generations;
     tracker->statistics.corrections += collector->snapshot.corrections;

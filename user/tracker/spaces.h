@@ -16,6 +16,9 @@ void spaces_look_again(struct tracker *tracker);
 void spaces_catch_up(struct tracker *tracker);
 
 void space_add_event(struct space *space, const struct event *event);
+
+/* With its regions as they are at this point of the sequence. */
+const struct snapshot *space_promoted_snapshot(struct space *space);
 void space_follow_successor(struct space *space, const struct task_record *record);
 
 /* NULL unless it is live. */

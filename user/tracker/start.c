@@ -91,8 +91,7 @@ static int adopt_command(struct tracker *tracker, pid_t pid)
     string_vec paths = {0};
     if (!space)
         return -1;
-    if (tracker->options->level != LEVEL_VM)
-        command_guess_files(tracker->options->command, &paths);
+    command_guess_files(tracker->options->command, &paths);
     VEC_EACH (path, &paths) {
         struct image *image = image_open_path(&tracker->images, *path);
         heap_watch_expect(space, image);

@@ -69,7 +69,7 @@ struct space {
     struct heap_watch heap;
     struct process_view *baseline;       /* NULL until its first report */
     struct process_view *asked_baseline; /* by a query */
-    bool refusal_told;
+    bool refusal_told, overlay_told;
     bool is_newcomer; /* it began after the baseline was taken */
     struct timeline timeline;
 };

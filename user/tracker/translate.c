@@ -2,6 +2,7 @@
 
 #include "allocators/allocator.h"
 #include "symbols/unwind.h"
+#include "tracker/annotating.h"
 #include "tracker/heap_watch.h"
 #include "tracker/spaces.h"
 
@@ -19,9 +20,8 @@ void space_note_code(struct space *space, const struct backing *backing, struct 
 /* Addresses mean what the regions say at this point of the sequence. */
 static struct code_view current_code(struct space *space)
 {
-    if (space->collector.mapping_events)
-        collector_promote(&space->collector);
-    return (struct code_view){space->program, &space->collector.snapshot.regions, space->thread};
+    return (struct code_view){space->program, &space_promoted_snapshot(space)->regions,
+                              space->thread};
 }
 
 static void teach_step(void *probes, uint64_t key, union step step)
@@ -83,6 +83,8 @@ static void translate_allocation(struct space *space, const struct alloc_record 
         event->block.old_address = resize->old_address;
         event->block.begin = resize->begin;
     }
+    if (record->head.kind == RECORD_REALLOC_END)
+        event->label = annotating_scope_tag(space, resize->scope);
     if (record->head.flags & RECORD_HAS_STACK)
         event->site = site_of_capture(space, (const struct stack_capture *)(resize + 1));
     else if (record->head.flags & RECORD_UNSAMPLED)
@@ -184,6 +186,14 @@ static void translate_mapping(struct space *space, const struct mapping_record *
 _Static_assert(EVENT_TOUCH - EVENT_MAP == RECORD_TOUCH - RECORD_MAP,
                "records and events list the mapping calls in one order");
 
+static void translate_annotation(struct space *space, const struct annotation_record *record,
+                                 struct event *event)
+{
+    if (record->head.flags & RECORD_HAS_STACK)
+        event->site = site_of_capture(space, (const struct stack_capture *)(record + 1));
+    annotating_translate(space, record, event);
+}
+
 static void translate_task(struct space *space, const struct task_record *record,
                            struct event *event)
 {
@@ -191,6 +201,9 @@ static void translate_task(struct space *space, const struct task_record *record
         event->kind = EVENT_THREAD;
         event->thread = (struct thread_event){record->sp, record->tls};
         space_add_event(space, event);
+        annotating_name_thread(space, record, event);
+    } else if (record->head.kind == RECORD_THREAD_NAME) {
+        annotating_name_thread(space, record, event);
     } else if (record->head.kind == RECORD_THREAD_END) {
         heap_watch_thread_ended(space, (pid_t)record->tid);
     } else if (record->head.kind == RECORD_FORK || record->head.kind == RECORD_EXEC) {
@@ -207,6 +220,8 @@ void translate_record(void *space, const void *record, size_t size, uint32_t tim
         translate_heap(space, head, &event);
     else if (head->kind <= RECORD_TOUCH)
         translate_mapping(space, record, &event);
+    else if (head->kind <= RECORD_MAPPING_NAME)
+        translate_annotation(space, record, &event);
     else
         translate_task(space, record, &event);
 }

@@ -1,5 +1,6 @@
 #include "tracker/viewing.h"
 
+#include "tracker/annotating.h"
 #include "tracker/heap_watch.h"
 
 /* A skipped run cannot be traced to a process, so it counts against all. */
@@ -14,6 +15,7 @@ struct process_facts space_facts(const struct space *space)
         .is_named_target = space->is_named_target,
         .exited = !space->slot,
         .regions_known = space->regions_known && (space->slot || !space->is_32_bit),
+        .arenas_unknown = annotating_is_deaf(space),
         .lost_records = lost + space->collector.snapshot.dropped_touches + skipped,
         .usage = space->usage,
         .snapshot = &space->collector.snapshot,
