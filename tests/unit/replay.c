@@ -5,6 +5,7 @@
 #include "collect/collector.h"
 #include "proc/maps.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 #define K 0x1000UL
@@ -93,6 +94,40 @@ TEST(mremap_of_no_length_keeps_its_source)
     assert_int_equal(map->committed, 4 * K);
 }
 
+TEST(mremap_that_shrinks_leaves_a_hole_a_hole)
+{
+    const struct region_map *map = PLAY(*state, EVENT(MAP, 5, .start = K, .length = K),
+                                        EVENT(MAP, 6, .start = 4 * K, .length = K),
+                                        EVENT(RELEASE_BEGIN, 0, .start = K, .length = 4 * K),
+                                        EVENT(REMAP_END, 7, .start = K, .length = 2 * K,
+                                              .old_start = K, .old_length = 4 * K, .begin = 2));
+    assert_int_equal(map->reserved, K);
+}
+
+TEST(an_interrupted_brk_and_an_mprotect_that_wraps_change_nothing)
+{
+    const struct region_map *map = PLAY(
+        *state, EVENT(MAP, 5, .start = 2 * K, .length = K),
+        {.kind = EVENT_BREAK, .failed = true, .mapping = {.start = -EINTR, .old_start = 3 * K}},
+        {.kind = EVENT_PROTECT,
+         .failed = true,
+         .mapping = {.start = 2 * K, .length = -K, .prot = RW}});
+    assert_int_equal(map->reserved, K);
+    assert_int_equal(map->committed, 0);
+}
+
+TEST(a_fixed_mapping_forgets_who_touched_the_pages_before)
+{
+    struct collector *collector = *state;
+    static struct budget budget = {.limit = SIZE_MAX};
+    collector->snapshot.touches.budget = &budget;
+    PLAY(collector, EVENT(MAP, 5, .start = K, .length = 2 * K, .prot = RW),
+         EVENT(TOUCH, 6, .start = K), EVENT(TOUCH, 6, .start = 2 * K),
+         EVENT(MAP, 7, .start = K, .length = K, .fixed = true));
+    assert_null(block_table_find(&collector->snapshot.touches, K));
+    assert_non_null(block_table_find(&collector->snapshot.touches, 2 * K));
+}
+
 TEST(failed_munmap_changes_nothing)
 {
     const struct region_map *map =
@@ -158,6 +193,9 @@ TEST(stack_growth_is_no_correction)
 SUITE(replay, PLAYED(munmap_spares_what_was_mapped_after_it_began),
       PLAYED(mremap_carries_an_owner_whose_place_was_taken),
       PLAYED(mremap_of_no_length_keeps_its_source), PLAYED(failed_munmap_changes_nothing),
+      PLAYED(mremap_that_shrinks_leaves_a_hole_a_hole),
+      PLAYED(an_interrupted_brk_and_an_mprotect_that_wraps_change_nothing),
+      PLAYED(a_fixed_mapping_forgets_who_touched_the_pages_before),
       PLAYED(neighbours_stay_apart_and_a_file_cuts_a_reservation_in_three),
       PLAYED(the_break_is_one_reservation),
       PLAYED(a_reading_corrects_only_untouched_ranges_and_keeps_owners),

@@ -123,7 +123,8 @@ static void end_unmap(struct replay *replay, struct snapshot *snapshot, const st
     free_release(&release);
 }
 
-/* The last region of the source grows to fill the target; its growth is this call's commit. */
+/* The last region of the source grows to fill the target; its growth is this call's commit. A call
+ * that asks for no more may span holes, which stay. */
 static void move_regions(struct region_map *map, const struct region_map *source,
                          struct range target, const struct event *event)
 {
@@ -136,7 +137,7 @@ static void move_regions(struct region_map *map, const struct region_map *source
         moved.owner.origin += moved.owner.backing ? distance : 0;
         region_map_put(map, &moved);
     }
-    if (source->count) {
+    if (source->count && event->mapping.length > event->mapping.old_length) {
         moved.range = (struct range){moved.range.end, target.end};
         moved.commit_site = event->site;
         region_map_put(map, &moved);
@@ -216,6 +217,8 @@ static void map_range(struct replay *replay, struct snapshot *snapshot, const st
     if (call->fixed || !(call->traits & OWNER_STACK)) /* an attach may see one stack twice */
         look_for_stack_beneath(replay, snapshot, region.range);
     acquire(replay, region.range);
+    if (call->fixed)
+        snapshot_move_touches(snapshot, region.range, (struct range){0});
     if (call->fixed && owner_is_plain_anonymous(&region.owner) &&
         is_all_plain_anonymous(&snapshot->regions, region.range)) {
         region_map_refill(&snapshot->regions, region.range, call->prot, event->site);
@@ -225,7 +228,7 @@ static void map_range(struct replay *replay, struct snapshot *snapshot, const st
     region_map_put(&snapshot->regions, &region);
 }
 
-/* A call that fails at a hole has changed all before it. */
+/* A call that fails at a hole has changed all before it, unless its range wraps around. */
 static void protect_range(struct replay *replay, struct region_map *map, const struct event *event)
 {
     struct range range = range_of_pages(event->mapping.start, event->mapping.length, 0);
@@ -234,7 +237,9 @@ static void protect_range(struct replay *replay, struct region_map *map, const s
         uint64_t hole = range.start;
         REGIONS_IN (region, map, range)
             hole = region->range.start <= hole ? region->range.end : hole;
-        range.end = hole < range.end ? hole : range.start;
+        bool wraps = event->mapping.start + round_up(event->mapping.length, ARCH_PAGE_SHIFT) <=
+                     event->mapping.start;
+        range.end = hole < range.end && !wraps ? hole : range.start;
     }
     region_map_protect(map, range, event->mapping.prot, event->site);
 }
@@ -243,6 +248,8 @@ static void move_break(struct replay *replay, struct snapshot *snapshot, const s
 {
     uint64_t from = round_up(event->mapping.old_start, ARCH_PAGE_SHIFT);
     uint64_t to = round_up(event->mapping.start, ARCH_PAGE_SHIFT);
+    if (event->failed) /* EINTR, as the process is being killed */
+        return;
     if (to <= from) {
         touch(replay, (struct range){to, from});
         region_map_release(&snapshot->regions, (struct range){to, from});
