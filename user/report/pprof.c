@@ -14,18 +14,27 @@ enum {
     PROFILE_FUNCTION = 5,
     PROFILE_STRING = 6,
     PROFILE_TIME = 9,
+    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_PERIOD = 12,
     PROFILE_COMMENT = 13,
     PROFILE_DEFAULT_SAMPLE_TYPE = 14,
 };
 enum { VALUE_TYPE = 1, VALUE_UNIT = 2 };
 enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE = 2, SAMPLE_LABEL = 3 };
 enum { LABEL_KEY = 1, LABEL_TEXT = 2, LABEL_NUMBER = 3 };
-enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7 };
+enum {
+    MAPPING_ID = 1,
+    MAPPING_LIMIT = 3,
+    MAPPING_FILE = 5,
+    MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_HAS_INLINED = 10
+};
 enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_ADDRESS = 3, LOCATION_LINE = 4 };
 enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
 enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
 enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
 
+#define FIRST_MODULE (MODULE_ANONYMOUS + 1)
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 #define GZIP_MEMORY_LEVEL 8
 
@@ -91,8 +100,10 @@ static uint64_t mapping_id(struct profile *profile, const char *path)
     if (assign_id(&profile->mappings, hash_text(0, path), &id)) {
         message mapping = {0};
         put_number(&mapping, MAPPING_ID, id);
+        put_number(&mapping, MAPPING_LIMIT, UINT64_MAX); /* addresses are the file's own */
         put_number(&mapping, MAPPING_FILE, string_index(profile, path));
-        put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+        for (int has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_INLINED; has++) /* files, lines */
+            put_number(&mapping, has, true);
         move_message(&profile->bytes, PROFILE_MAPPING, &mapping);
     }
     return id;
@@ -168,9 +179,19 @@ static void put_process(struct profile *profile, const struct process_view *view
                     view_is_sampled(view) ? ", estimated from a sample" : "");
     put_number(&profile->bytes, PROFILE_COMMENT, string_index(profile, comment));
     free(comment);
+    if (view->facts.sites->modules.count > FIRST_MODULE) /* the program must be the first mapping */
+        mapping_id(profile, view->facts.sites->modules.at[FIRST_MODULE]);
     VEC_EACH (row, &view->sites.rows)
         if (row->kind == profiled_kind(view))
             put_sample(profile, &view->facts, row);
+}
+
+static void put_value_type(struct profile *profile, int field, const char *name, const char *unit)
+{
+    message type = {0};
+    put_number(&type, VALUE_TYPE, string_index(profile, name));
+    put_number(&type, VALUE_UNIT, string_index(profile, unit));
+    move_message(&profile->bytes, field, &type);
 }
 
 static void put_sample_types(struct profile *profile)
@@ -179,12 +200,8 @@ static void put_sample_types(struct profile *profile)
                                            {"alloc_space", "bytes"},
                                            {"inuse_objects", "count"},
                                            {"inuse_space", "bytes"}};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        message type = {0};
-        put_number(&type, VALUE_TYPE, string_index(profile, types[i][0]));
-        put_number(&type, VALUE_UNIT, string_index(profile, types[i][1]));
-        move_message(&profile->bytes, PROFILE_SAMPLE_TYPE, &type);
-    }
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        put_value_type(profile, PROFILE_SAMPLE_TYPE, types[i][0], types[i][1]);
     put_number(&profile->bytes, PROFILE_DEFAULT_SAMPLE_TYPE, string_index(profile, "inuse_space"));
 }
 
@@ -211,8 +228,13 @@ void pprof_write(FILE *out, const struct report_settings *settings, const struct
     string_index(&profile, ""); /* must be the first */
     put_sample_types(&profile);
     put_number(&profile.bytes, PROFILE_TIME, report->time);
-    VEC_EACH (view, &report->views)
+    uint64_t period = 1;
+    VEC_EACH (view, &report->views) {
         put_process(&profile, view);
+        period = MAX(period, view->facts.snapshot->heap.settings.sample_bytes);
+    }
+    put_value_type(&profile, PROFILE_PERIOD_TYPE, "space", "bytes");
+    put_number(&profile.bytes, PROFILE_PERIOD, period);
     write_gzip(out, &profile.bytes);
     VEC_FREE(&profile.bytes);
     id_map_clear(&profile.strings);
