@@ -133,10 +133,10 @@ static void note_resident_pages(struct page_set *pages)
     static const int by_address[] = {MAIN_HEAP, MAPPED_BLOCK, THREAD_HEAP};
     for (size_t i = 0; i < COUNT_OF(by_address); i++) {
         struct range range = {starts[by_address[i]], starts[by_address[i]] + AREA_SIZE};
-        struct page_extent *extent = page_set_add(pages, range);
+        page_set_add(pages, range);
         for (; range.start < range.end; range.start += ARCH_PAGE_SIZE)
             if (is_resident(by_address[i], range.start))
-                page_extent_mark(extent, range.start);
+                page_set_mark(pages, (struct range){range.start, range.start + ARCH_PAGE_SIZE});
     }
 }
 

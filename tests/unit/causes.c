@@ -19,10 +19,10 @@ static struct survey survey_of(struct scene *scene, struct owner owner)
     struct region region = {.range = {START, START + SIZE}, .owner = owner, .prot = PROT_READ};
     region_map_put(&scene->collector.snapshot.regions, &region);
     backing_drop(owner.backing);
-    struct page_extent *extent =
-        owner.traits & OWNER_HEAP ? page_set_add(&survey.heaps.pages, region.range) : NULL;
-    for (uint64_t page = START; extent && page < START + SIZE; page += ARCH_PAGE_SIZE)
-        page_extent_mark(extent, page);
+    if (owner.traits & OWNER_HEAP) {
+        page_set_add(&survey.heaps.pages, region.range);
+        page_set_mark(&survey.heaps.pages, region.range);
+    }
     return survey;
 }
 

@@ -32,11 +32,14 @@ TEST(a_name_cannot_forge_a_status_line)
 {
     struct proc_status status;
     proc_parse_status("Name:\t\\nTgid:\t9\\\\\nTgid:\t12\nUid:\t1\t2\t3\t4\nNStgid:\t12\t5\t1\n"
-                      "VmSize:\t    8 kB\nThreads:\t3\n",
+                      "Gid:\t5\t6\t7\t8\nGroups:\t20 30 \nVmSize:\t    8 kB\nThreads:\t3\n",
                       &status);
     assert_string_equal(status.comm, "\nTgid:\t9\\");
     assert_int_equal(status.process, 12);
     assert_int_equal(status.user, 2);
+    assert_int_equal(status.groups.primary, 6);
+    assert_int_equal(status.groups.count, 2);
+    assert_int_equal(status.groups.others[1], 30);
     assert_int_equal(status.inner_pid, 1);
     assert_int_equal(status.mapped, 8192);
 }

@@ -30,7 +30,7 @@ TEST(symbols_are_demangled)
 static char *name_at(struct image *image, uint64_t address)
 {
     symbol_vec symbols = {0};
-    image_name(image, (struct file_view){-1, getuid()}, address, &symbols);
+    image_name(image, (struct file_view){-1, .user = getuid()}, address, &symbols);
     const char *function = symbols.at[symbols.count - 1].function;
     char *name = function ? must_strdup(function) : NULL;
     symbols_free(&symbols);

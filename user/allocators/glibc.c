@@ -3,7 +3,8 @@
 #include "allocators/glibc_layout.h"
 #include "proc/pages.h"
 
-#define MOST_LOOKS 20000
+#define MOST_LOOKS                                                                                 \
+    (1 << 18) /* glibc maps up to 65,536 blocks, and a process has as many mappings */
 
 /* The size of the allocator's mapping that starts at `address`; 0 if none does. */
 static uint64_t heap_size_at(struct memory_window *window, const struct region *region,

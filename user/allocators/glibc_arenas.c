@@ -57,23 +57,36 @@ static bool may_hold_main_arena(const struct region *region)
            range_size(region->range) <= LARGEST_DATA_SEARCHED;
 }
 
-/* If its top chunk is damaged, the heap is taken to be all that brk has mapped. */
+/* The heap memory around an address; if there is none there, the lowest, which is what brk mapped.
+ */
+static struct range heap_around(const struct region_map *regions, uint64_t address)
+{
+    REGIONS_IN (region, regions, RANGE_ALL)
+        if (!is_heap(regions, address))
+            address = region->range.start;
+    struct range range = {address, address};
+    while (is_heap(regions, range.start - 1))
+        range.start = region_map_at(regions, range.start - 1)->range.start;
+    while (is_heap(regions, range.end))
+        range.end = region_map_at(regions, range.end)->range.end;
+    return range;
+}
+
+/* The top chunk tells where the heap lies, unless it is damaged or brk has failed. */
 static void add_main_heap(struct glibc_process *process, const struct region_map *regions,
                           uint64_t arena)
 {
     struct range range = main_heap_of(process, arena);
     uint64_t top = word_at(process, arena + offsetof(struct glibc_arena, top));
-    if (!is_heap(regions, range.start) || !is_heap(regions, range.end - 1) ||
-        range_size(range) > regions->committed) {
-        range = (struct range){top, top};
-        while (is_heap(regions, range.start - 1))
-            range.start = region_map_at(regions, range.start - 1)->range.start;
-        while (is_heap(regions, range.end))
-            range.end = region_map_at(regions, range.end)->range.end;
-    }
+    bool is_scattered =
+        word_at(process, arena + offsetof(struct glibc_arena, flags)) & ARENA_IS_SCATTERED;
+    if (is_scattered || !is_heap(regions, range.start) || !is_heap(regions, range.end - 1) ||
+        range_size(range) > regions->committed)
+        range = heap_around(regions, is_scattered ? 0 : top);
     if (!range_is_empty(range))
         VEC_PUSH(&process->heaps,
-                 (struct glibc_heap){HEAP_MAIN, range, arena, round_up(range.start, 4), NULL});
+                 (struct glibc_heap){HEAP_MAIN, range, arena, round_up(range.start, 4), NULL,
+                                     is_scattered});
 }
 
 /* The main arena lies in the data of libc, or of a static program. */
@@ -103,17 +116,16 @@ static void find_thread_heap(struct glibc_process *process, uint64_t start)
     uint64_t first = start + header.arena % THREAD_HEAP_SIZE;
     if (first == header.arena)
         first = round_up(first + sizeof(struct glibc_arena), 4);
-    VEC_PUSH(
-        &process->heaps,
-        (struct glibc_heap){HEAP_THREAD, {start, start + header.size}, header.arena, first, NULL});
+    struct glibc_heap heap = {
+        HEAP_THREAD, {start, start + header.size}, header.arena, .first_chunk = first};
+    id_map_put(&process->places, start, VEC_PUSH(&process->heaps, heap) + 1);
 }
 
 static struct glibc_heap *heap_at(struct glibc_process *process, uint64_t chunk)
 {
-    VEC_EACH (heap, &process->heaps)
-        if (range_holds(heap->range, chunk) && chunk % CHUNK_ALIGNMENT == 0)
-            return heap;
-    return NULL;
+    size_t place = id_map_get(&process->places, chunk - chunk % THREAD_HEAP_SIZE);
+    struct glibc_heap *heap = &process->heaps.at[place ? place - 1 : 0];
+    return range_holds(heap->range, chunk) && chunk % CHUNK_ALIGNMENT == 0 ? heap : NULL;
 }
 
 /* All cached chunks of a process bear one key, so any one of them tells it. */
@@ -199,4 +211,5 @@ void glibc_process_free(struct glibc_process *process)
     VEC_EACH (heap, &process->heaps)
         free(heap->fast);
     VEC_FREE(&process->heaps);
+    id_map_clear(&process->places);
 }

@@ -9,13 +9,15 @@ struct glibc_heap {
     enum heap_kind kind;
     struct range range;
     uint64_t arena, first_chunk;
-    uint64_t *fast; /* a bit for each 16 bytes, set where a chunk is in a fast bin; or NULL */
+    uint64_t *fast;    /* a bit for each 16 bytes, set where a chunk is in a fast bin; or NULL */
+    bool is_scattered; /* its arena has other pieces, which cannot be found */
 };
 
 struct glibc_process {
     struct memory_window window;
-    VEC(struct glibc_heap) heaps;
-    uint64_t cache_key; /* that marks a cached chunk; 0 if none was seen */
+    VEC(struct glibc_heap) heaps; /* the main one first */
+    struct id_map places;         /* a thread heap's start -> its place in `heaps`, plus 1 */
+    uint64_t cache_key;           /* that marks a cached chunk; 0 if none was seen */
 };
 
 void glibc_find_heaps(struct glibc_process *process, const struct region_map *regions);

@@ -11,6 +11,8 @@
 #define CHUNK_IS_MAPPED 2
 #define CHUNK_FLAGS 7ULL
 
+#define ARENA_IS_SCATTERED 2
+
 #define FAST_BINS 10
 #define CACHE_BINS 64
 #define LARGEST_CACHED_CHUNK 0x410
@@ -28,7 +30,8 @@ struct glibc_thread_heap {
 };
 
 struct glibc_arena {
-    uint64_t lock_and_flags[2];
+    uint32_t lock, flags;
+    uint64_t has_fast_chunks;
     uint64_t fast_bins[FAST_BINS];
     uint64_t top, last_remainder;
     uint64_t bins[254];

@@ -46,6 +46,7 @@ static const char *walk_chunks(struct walk *walk, const struct glibc_heap *heap,
                                struct heap_part *part, uint64_t *at)
 {
     static const char unreadable[] = "a chunk's header is not in RAM";
+    static const char scattered[] = "the heap is in pieces, as brk failed or the program called it";
     struct glibc_chunk chunk;
     if (!read_chunk(walk, *at, &chunk))
         return unreadable;
@@ -53,6 +54,8 @@ static const char *walk_chunks(struct walk *walk, const struct glibc_heap *heap,
            (chunk.size & ~CHUNK_FLAGS) == SMALLEST_CHUNK) {
         struct glibc_chunk next = {.previous_size = chunk.size & ~CHUNK_FLAGS};
         uint64_t size = chunk.size & ~CHUNK_FLAGS;
+        if (size == CHUNK_HEADER_SIZE && heap->kind == HEAP_MAIN)
+            return scattered;
         if (size < SMALLEST_CHUNK || size % CHUNK_ALIGNMENT || size > heap->range.end - *at ||
             chunk.size & CHUNK_IS_MAPPED)
             return "a chunk's size is out of bounds";
@@ -69,7 +72,7 @@ static const char *walk_chunks(struct walk *walk, const struct glibc_heap *heap,
         chunk = next;
     }
     *at = heap->range.end;
-    return NULL;
+    return heap->is_scattered ? scattered : NULL;
 }
 
 static struct heap_part walk_once(struct walk *walk, const struct glibc_heap *heap)
@@ -98,24 +101,20 @@ static void walk_heap(struct walk *walk, struct glibc_heap *heap)
     heap_part_keep(walk->state, &best);
 }
 
-static bool overlaps_a_heap(const struct walk *walk, struct range range)
-{
-    VEC_EACH (heap, &walk->process.heaps)
-        if (!range_is_empty(range_overlap(heap->range, range)))
-            return true;
-    return false;
-}
-
 /* An aligned block has a second header further in, but only the first says what was mapped. */
 static void walk_mapped_blocks(struct walk *walk, const struct region_map *regions)
 {
     struct heap_part part = {.kind = HEAP_MAPPED};
     uint64_t done = 0;
+    range_vec heaps = {0};
+    VEC_EACH (heap, &walk->process.heaps)
+        VEC_PUSH(&heaps, heap->range);
+    VEC_SORT(&heaps, range_compare_starts);
     REGIONS_IN (region, regions, RANGE_ALL) {
         struct glibc_chunk chunk;
         uint64_t start = region->range.start;
         if (start < done || !region->prot || !(region->owner.traits & OWNER_HEAP) ||
-            overlaps_a_heap(walk, region->range) || !read_chunk(walk, start, &chunk) ||
+            ranges_overlap(&heaps, region->range) || !read_chunk(walk, start, &chunk) ||
             chunk.previous_size || chunk.size % ARCH_PAGE_SIZE != CHUNK_IS_MAPPED)
             continue;
         struct range range = {start, start + chunk.size - CHUNK_IS_MAPPED};
@@ -128,6 +127,7 @@ static void walk_mapped_blocks(struct walk *walk, const struct region_map *regio
         id_map_put(&walk->state->mapped_owners, region->owner.id, true);
         done = range.end;
     }
+    VEC_FREE(&heaps);
     if (part.figures.used_blocks)
         heap_part_keep(walk->state, &part);
 }

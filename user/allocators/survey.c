@@ -19,7 +19,7 @@ static void find_regions_with_blocks(const struct snapshot *snapshot, struct id_
 }
 
 static void read_pages(struct survey *survey, const struct snapshot *snapshot,
-                       const struct target_memory *target)
+                       struct target_memory *target)
 {
     struct id_map with_blocks = {0};
     const uint64_t *resident = survey->resident;
@@ -27,29 +27,12 @@ static void read_pages(struct survey *survey, const struct snapshot *snapshot,
     REGIONS_IN (region, &snapshot->regions, RANGE_ALL) {
         if (region->prot &&
             (region->owner.traits & OWNER_HEAP || id_map_get(&with_blocks, region->range.start)))
-            target_memory_find_resident(target, page_set_add(&survey->heaps.pages, region->range),
-                                        *resident);
+            target_memory_find_resident(target, region->range, *resident, &survey->heaps.pages);
         if (snapshot->touches.shards && *resident)
-            target_memory_find_resident(target, page_set_add(&survey->touched_pages, region->range),
-                                        *resident);
+            target_memory_find_resident(target, region->range, *resident, &survey->touched_pages);
         resident++;
     }
     id_map_clear(&with_blocks);
-}
-
-static bool is_walked(const struct heap_state *state, const struct snapshot *snapshot,
-                      struct range range)
-{
-    VEC_EACH (part, &state->parts)
-        if (!range_is_empty(range_overlap(part->range, range)))
-            return true;
-    const struct region *region = region_map_at(&snapshot->regions, range.start);
-    return id_map_get(&state->mapped_owners, region->owner.id);
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-    return ORDER(((const struct range *)a)->start, ((const struct range *)b)->start);
 }
 
 /* What lies between blocks is free, or the allocator's own; or unknown, if blocks may be missing.
@@ -89,21 +72,24 @@ static void add_tracked_heap(struct heap_state *state, struct range range, const
 
 static void add_other_heaps(struct heap_state *state, const struct survey_request *request)
 {
+    range_vec walked = {0};
     range_vec heaps = {0};
     range_vec blocks = {0};
     struct block_cursor cursor = {0};
+    VEC_EACH (part, &state->parts)
+        VEC_PUSH(&walked, part->range);
+    VEC_SORT(&walked, range_compare_starts);
     VEC_EACH (extent, &state->pages.extents) {
-        if (is_walked(state, request->snapshot, extent->range))
-            continue;
-        if (heaps.count && heaps.at[heaps.count - 1].end == extent->range.start)
-            heaps.at[heaps.count - 1].end = extent->range.end;
-        else
-            VEC_PUSH(&heaps, extent->range);
+        const struct region *region = region_map_at(&request->snapshot->regions, extent->start);
+        if (!ranges_overlap(&walked, *extent) &&
+            !id_map_get(&state->mapped_owners, region->owner.id))
+            range_vec_append(&heaps, *extent);
     }
+    VEC_FREE(&walked);
     for (const struct block *block;
          heaps.count && (block = block_table_next(&request->snapshot->heap.blocks, &cursor));)
         VEC_PUSH(&blocks, (struct range){block->address, block->address + block->size});
-    VEC_SORT(&blocks, compare_addresses);
+    VEC_SORT(&blocks, range_compare_starts);
     size_t next = 0;
     VEC_EACH (heap, &heaps)
         add_tracked_heap(state, *heap, &blocks, &next, request->blocks_complete);
@@ -148,6 +134,7 @@ bool survey_take(struct survey *survey, const struct survey_request *request)
         add_other_heaps(&survey->heaps, request);
         heap_state_sum_up(&survey->heaps);
     }
+    bool is_sound = survey->resident && target_memory_was_seen_whole(&target);
     target_memory_close(&target);
-    return survey->resident;
+    return is_sound;
 }

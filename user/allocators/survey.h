@@ -15,5 +15,5 @@ struct survey_request {
     bool show_progress;
 };
 
-/* False if the process is gone. survey_free is due either way. */
+/* False if the process is gone, or could not be seen whole. survey_free is due either way. */
 bool survey_take(struct survey *survey, const struct survey_request *request);

@@ -1,5 +1,8 @@
 #include "base/memory.h"
 
+#include "base/vec.h"
+
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +13,17 @@ void *must_have(void *allocated)
     if (allocated)
         return allocated;
     fputs("nmt-bpf: out of memory; set --max-memory below what this machine can spare\n", stderr);
+    _exit(EXIT_FAILURE);
+}
+
+void must_not_have_run_out(void)
+{
+    if (errno == ENOMEM)
+        must_have(NULL);
+    if (errno != EMFILE)
+        return;
+    fputs("nmt-bpf: out of file descriptors; raise `ulimit -n`, or track fewer processes\n",
+          stderr);
     _exit(EXIT_FAILURE);
 }
 
@@ -39,15 +53,26 @@ char *must_format(const char *format, ...)
     return must_have(length < 0 ? NULL : text);
 }
 
+static ssize_t append(void *context, const char *data, size_t size)
+{
+    struct buffer *buffer = context;
+    buffer->data = vec_reserve(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
+    *(char *)mempcpy(buffer->data + buffer->size, data, size) = '\0';
+    buffer->size += size;
+    return (ssize_t)size;
+}
+
+/* Not open_memstream, which drops what it finds no memory for and reports no error. */
 FILE *buffer_open(struct buffer *buffer)
 {
-    buffer->stream = must_have(open_memstream(&buffer->data, &buffer->size));
+    *buffer = (struct buffer){0};
+    append(buffer, "", 0);
+    buffer->stream = must_have(fopencookie(buffer, "w", (cookie_io_functions_t){.write = append}));
     return buffer->stream;
 }
 
 char *buffer_close(struct buffer *buffer)
 {
-    bool failed = ferror(buffer->stream);
-    failed |= fclose(buffer->stream) != 0;
-    return must_have(failed ? NULL : buffer->data);
+    fclose(buffer->stream);
+    return buffer->data;
 }

@@ -14,11 +14,15 @@ __attribute__((returns_nonnull)) void *must_copy(const void *data, size_t size);
 __attribute__((returns_nonnull)) char *must_strdup(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *must_format(const char *format, ...);
 
+/* After a call has failed: ends the program if errno says that memory or descriptors ran out. The
+ * failure would else be taken for a fact about a target. */
+void must_not_have_run_out(void);
+
 /* A stream that gathers its output; `data` is complete, and the caller's, after buffer_close. */
 struct buffer {
     FILE *stream;
     char *data;
-    size_t size;
+    size_t size, capacity;
 };
 
 FILE *buffer_open(struct buffer *buffer);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch.h"
-#include "base/vec.h"
+#include "base/search.h"
 
 #include <stdint.h>
 #include <sys/param.h>
@@ -33,6 +33,28 @@ static inline bool range_holds(struct range range, uint64_t address)
 static inline struct range range_overlap(struct range a, struct range b)
 {
     return (struct range){MAX(a.start, b.start), MIN(a.end, b.end)};
+}
+
+/* For sorting ranges, or items that begin with one. */
+static inline int range_compare_starts(const void *a, const void *b)
+{
+    return ORDER(((const struct range *)a)->start, ((const struct range *)b)->start);
+}
+
+/* Joins it to the last one, if they touch. */
+static inline void range_vec_append(range_vec *ranges, struct range range)
+{
+    if (ranges->count && ranges->at[ranges->count - 1].end == range.start)
+        ranges->at[ranges->count - 1].end = range.end;
+    else
+        VEC_PUSH(ranges, range);
+}
+
+/* Whether it overlaps any of `ranges`, which are apart and by address. */
+static inline bool ranges_overlap(const range_vec *ranges, struct range range)
+{
+    size_t place = VEC_COUNT_UP_TO(ranges, end, range.start);
+    return place < ranges->count && ranges->at[place].start < range.end;
 }
 
 static inline uint64_t round_up(uint64_t value, unsigned shift)

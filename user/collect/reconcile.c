@@ -70,17 +70,12 @@ static uint64_t reconcile_range(struct snapshot *snapshot, const struct region_m
     return corrected;
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    return ORDER(((const struct range *)a)->start, ((const struct range *)b)->start);
-}
-
 uint64_t reconcile(struct snapshot *snapshot, const struct region_map *reading, range_vec *touched)
 {
     uint64_t first_id = snapshot->last_owner_id;
     uint64_t corrected = 0;
     uint64_t from = 0;
-    VEC_SORT(touched, compare_starts);
+    VEC_SORT(touched, range_compare_starts);
     VEC_EACH (range, touched) {
         corrected +=
             reconcile_range(snapshot, reading, (struct range){from, range->start}, first_id);

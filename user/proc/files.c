@@ -1,14 +1,26 @@
 #include "proc/files.h"
 
+#include "base/descriptors.h"
 #include "proc/maps.h"
 #include "proc/proc.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+
+/* Such files look regular, but reading one can block or act, and /proc/self would be our own. */
+static bool is_the_kernels(int handle)
+{
+    struct statfs system;
+    return fstatfs(handle, &system) < 0 || system.f_type == PROC_SUPER_MAGIC ||
+           system.f_type == SYSFS_MAGIC || system.f_type == DEBUGFS_MAGIC ||
+           system.f_type == TRACEFS_MAGIC;
+}
 
 /* Turns an O_PATH descriptor, which it closes, into one for reading. `inode` 0 accepts any. */
 static int open_regular(int handle, uint64_t inode, struct stat *status)
@@ -17,10 +29,10 @@ static int open_regular(int handle, uint64_t inode, struct stat *status)
         return -1;
     int fd = -1;
     if (fstat(handle, status) == 0 && S_ISREG(status->st_mode) &&
-        (!inode || status->st_ino == inode)) {
+        (!inode || status->st_ino == inode) && !is_the_kernels(handle)) {
         char path[64];
         snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        fd = descriptor_to_keep(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     }
     close(handle);
     return fd;
@@ -75,13 +87,11 @@ static int open_by_name(const struct backing *backing, struct stat *status)
 int file_open_mapped(pid_t pid, const struct backing *backing, struct range range,
                      struct stat *status)
 {
+    errno = 0;
     int fd = open_by_range(pid, range, backing->inode, status);
+    if (fd < 0 && errno == EMFILE)
+        return -1;
     if (fd < 0)
         fd = open_by_search(pid, backing->inode, status);
     return fd >= 0 ? fd : open_by_name(backing, status);
-}
-
-bool file_is_open_to(const struct stat *status, uid_t user)
-{
-    return user == 0 || status->st_mode & (status->st_uid == user ? S_IRUSR : S_IROTH);
 }

@@ -12,6 +12,3 @@ int file_open_in_root(int root, const char *path, struct stat *status);
 /* The very file that a process has mapped, also if it was deleted or replaced; or -1. */
 int file_open_mapped(pid_t pid, const struct backing *backing, struct range range,
                      struct stat *status);
-
-/* Whether `user` could read it without the help of a group. */
-bool file_is_open_to(const struct stat *status, uid_t user);

@@ -5,6 +5,7 @@
 #include "proc/proc.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -12,6 +13,16 @@
 #define PAGE_PRESENT (1ULL << 63)
 #define PAGE_FRAME ((1ULL << 55) - 1)
 #define ENTRIES_A_READ 4096
+#define MOST_EMPTY_BYTES (1ULL << 40) /* about a second's reading */
+
+/* PAGEMAP_SCAN of Linux 6.7, which older headers lack. */
+struct page_scan {
+    uint64_t size, flags, start, end, stopped_at, found, room, most_pages;
+    uint64_t inverted, required, any_of, told;
+};
+
+#define SCAN_PAGES _IOWR('f', 16, struct page_scan)
+#define SCAN_PRESENT (1 << 3)
 
 static ssize_t read_entries(int page_map, uint64_t address, uint64_t *entries, size_t count)
 {
@@ -19,24 +30,28 @@ static ssize_t read_entries(int page_map, uint64_t address, uint64_t *entries, s
     return pread(page_map, entries, count * sizeof(*entries), offset) / (ssize_t)sizeof(*entries);
 }
 
-/* A page that was only read is present, as the shared page of zeroes, but is no part of RSS. */
-static uint64_t find_zero_frame(void)
+/* A page that was only read is present, as a shared page of zeroes, but is no part of RSS. */
+static uint64_t find_zero_frame(int advice)
 {
     uint64_t entry = 0;
-    volatile char *page = mmap(NULL, ARCH_PAGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED)
-        return 0;
+    void *room = mmap(NULL, 2 * ARCH_HUGE_PAGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uintptr_t page =
+        ((uintptr_t)must_have(room == MAP_FAILED ? NULL : room) | (ARCH_HUGE_PAGE_SIZE - 1)) + 1;
     int page_map = proc_open(getpid(), "pagemap", O_RDONLY);
-    if (*page == 0)
-        read_entries(page_map, (uintptr_t)page, &entry, 1);
+    madvise(room, 2 * ARCH_HUGE_PAGE_SIZE, advice);
+    if (*(volatile char *)page == 0)
+        read_entries(page_map, page, &entry, 1);
     close(page_map);
-    munmap((void *)page, ARCH_PAGE_SIZE);
+    munmap(room, 2 * ARCH_HUGE_PAGE_SIZE);
     return entry & PAGE_FRAME;
 }
 
 void target_memory_open(struct target_memory *target, pid_t pid)
 {
-    *target = (struct target_memory){pid, proc_open(pid, "pagemap", O_RDONLY), find_zero_frame()};
+    *target = (struct target_memory){pid, proc_open(pid, "pagemap", O_RDONLY),
+                                     .zero_frame = find_zero_frame(MADV_NOHUGEPAGE)};
+    uint64_t huge = find_zero_frame(MADV_HUGEPAGE);
+    target->huge_zero_frame = huge == target->zero_frame ? 0 : huge;
 }
 
 void target_memory_close(struct target_memory *target)
@@ -44,37 +59,70 @@ void target_memory_close(struct target_memory *target)
     close(target->page_map);
 }
 
-/* Counts resident bytes, up to `most`, and marks them in `extent` unless that is NULL. */
-static uint64_t scan(const struct target_memory *target, struct range range, uint64_t most,
-                     struct page_extent *extent)
+static bool is_resident(const struct target_memory *target, uint64_t entry)
+{
+    uint64_t frame = entry & PAGE_FRAME; /* 0 without CAP_SYS_ADMIN */
+    bool is_zeroes = (frame && frame == target->zero_frame) ||
+                     (target->huge_zero_frame &&
+                      frame - target->huge_zero_frame < ARCH_HUGE_PAGE_SIZE / ARCH_PAGE_SIZE);
+    return entry & PAGE_PRESENT && !is_zeroes;
+}
+
+/* The first page of the range that may be present. */
+static uint64_t skip_empty_space(struct target_memory *target, struct range range)
+{
+    uint64_t found[3] = {range.end};
+    struct page_scan scan = {
+        sizeof(scan), .start = range.start, .end = range.end,         .found = (uintptr_t)found,
+        .room = 1,    .most_pages = 1,      .required = SCAN_PRESENT, .told = SCAN_PRESENT};
+    if (ioctl(target->page_map, SCAN_PAGES, &scan) >= 0 && found[0] > range.start)
+        return found[0];
+    target->empty_bytes += ENTRIES_A_READ * ARCH_PAGE_SIZE;
+    return target->empty_bytes > MOST_EMPTY_BYTES ? range.end : range.start;
+}
+
+/* Counts resident bytes, up to `most`, and marks them in `pages` unless that is NULL. */
+static uint64_t scan(struct target_memory *target, struct range range, uint64_t most,
+                     struct page_set *pages)
 {
     uint64_t entries[ENTRIES_A_READ];
     uint64_t bytes = 0;
     while (!range_is_empty(range) && bytes < most) {
+        uint64_t before = bytes;
         ssize_t count = read_entries(target->page_map, range.start, entries,
                                      MIN(ENTRIES_A_READ, range_size(range) / ARCH_PAGE_SIZE));
         if (count <= 0)
             break;
         for (ssize_t i = 0; i < count; i++, range.start += ARCH_PAGE_SIZE) {
-            uint64_t frame = entries[i] & PAGE_FRAME;
-            if (!(entries[i] & PAGE_PRESENT) || (frame && frame == target->zero_frame))
+            if (!is_resident(target, entries[i]))
                 continue;
             bytes += ARCH_PAGE_SIZE;
-            if (extent)
-                page_extent_mark(extent, range.start);
+            if (pages)
+                page_set_mark(pages, (struct range){range.start, range.start + ARCH_PAGE_SIZE});
         }
+        if (bytes == before && !range_is_empty(range))
+            range.start = skip_empty_space(target, range);
     }
     return MIN(bytes, most);
 }
 
-void target_memory_find_resident(const struct target_memory *target, struct page_extent *extent,
-                                 uint64_t most)
+void target_memory_find_resident(struct target_memory *target, struct range range, uint64_t most,
+                                 struct page_set *pages)
 {
-    scan(target, extent->range, most, extent);
+    page_set_add(pages, range);
+    scan(target, range, most, pages);
+}
+
+/* The descriptor belongs to an address space, and reads nothing once that is gone. */
+bool target_memory_was_seen_whole(const struct target_memory *target)
+{
+    uint64_t entry;
+    return target->empty_bytes <= MOST_EMPTY_BYTES &&
+           read_entries(target->page_map, 0, &entry, 1) == 1;
 }
 
 struct measurement {
-    const struct target_memory *target;
+    struct target_memory *target;
     const struct region_map *regions;
     struct id_map places; /* a region's start -> its place in `resident`, plus 1 */
     uint64_t *resident;
@@ -108,30 +156,36 @@ static void share_out(struct measurement *measurement, struct range mapping, uin
         credit(measurement, largest, MIN(resident, most));
 }
 
-uint64_t *target_memory_measure(const struct target_memory *target,
-                                const struct region_map *regions)
+uint64_t *target_memory_measure(struct target_memory *target, const struct region_map *regions)
 {
-    char *text = proc_read(target->pid, "smaps");
-    if (!text || !*text) {
-        free(text);
+    int fd = proc_open(target->pid, "smaps", O_RDONLY);
+    if (fd < 0)
         return NULL;
-    }
+    FILE *smaps = must_have(fdopen(fd, "r")); /* by the line, as it has a kilobyte a mapping */
     struct measurement measurement = {target, regions,
                                       .resident = must_calloc(regions->count, sizeof(uint64_t))};
     REGIONS_IN (region, regions, RANGE_ALL)
         id_map_put(&measurement.places, region->range.start, measurement.places.count + 1);
 
     struct range mapping = {0};
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+    char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, smaps) > 0;) {
         struct range next;
         if (proc_parse_range(line, &next))
             mapping = next;
         else if (strncmp(line, "Rss:", strlen("Rss:")) == 0)
             share_out(&measurement, mapping, proc_parse_bytes(line, "Rss:"));
     }
+    bool is_whole = feof(smaps) && mapping.end;
+    if (!feof(smaps))
+        must_not_have_run_out();
     id_map_clear(&measurement.places);
-    free(text);
-    return measurement.resident;
+    free(line);
+    fclose(smaps);
+    if (is_whole)
+        return measurement.resident;
+    free(measurement.resident);
+    return NULL;
 }
 
 bool memory_window_fetch(struct memory_window *window, struct range wanted)

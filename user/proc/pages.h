@@ -10,19 +10,23 @@
 struct target_memory {
     pid_t pid;
     int page_map;
-    uint64_t zero_frame;
+    uint64_t zero_frame, huge_zero_frame;
+    uint64_t empty_bytes; /* that were read in the page map, and had nothing resident */
 };
 
 void target_memory_open(struct target_memory *target, pid_t pid);
 void target_memory_close(struct target_memory *target);
 
 /* Resident bytes for each region, in the map's order, for the caller to free; NULL on failure. */
-uint64_t *target_memory_measure(const struct target_memory *target,
-                                const struct region_map *regions);
+uint64_t *target_memory_measure(struct target_memory *target, const struct region_map *regions);
 
-/* Marks the extent's resident pages, until it has found `most` bytes. */
-void target_memory_find_resident(const struct target_memory *target, struct page_extent *extent,
-                                 uint64_t most);
+/* Adds the range to `pages`, and marks its resident pages until it has found `most` bytes. */
+void target_memory_find_resident(struct target_memory *target, struct range range, uint64_t most,
+                                 struct page_set *pages);
+
+/* False if what was found is not to be trusted: the process has exited or called exec meanwhile, or
+ * had more empty space than a kernel before 6.7 lets us get through. */
+bool target_memory_was_seen_whole(const struct target_memory *target);
 
 #define WINDOW_PAGES 64
 

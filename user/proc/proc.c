@@ -1,7 +1,9 @@
 #include "proc/proc.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define START_STACK_FIELD 28
@@ -10,7 +12,10 @@ int proc_open(pid_t pid, const char *name, int flags)
 {
     char path[128];
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-    return open(path, flags | O_CLOEXEC);
+    int fd = open(path, flags | O_CLOEXEC);
+    if (fd < 0)
+        must_not_have_run_out();
+    return fd;
 }
 
 static char *read_and_close(int fd)
@@ -48,7 +53,7 @@ static uint64_t number_after(const char *text, const char *key, int which)
 
 int64_t proc_parse_bytes(const char *text, const char *key)
 {
-    return text ? (int64_t)number_after(text, key, 0) * 1024 : 0;
+    return text ? (int64_t)MIN(number_after(text, key, 0), ARCH_USER_END / 1024) * 1024 : 0;
 }
 
 /* The kernel spells a line feed \n and doubles a backslash. */
@@ -61,6 +66,16 @@ static void parse_name(const char *text, char comm[COMM_SIZE])
         at += escaped;
         comm[length++] = (char)(escaped && *at == 'n' ? '\n' : *at);
     }
+}
+
+static void parse_groups(const char *text, struct groups *groups)
+{
+    char *at = strstr(text, "\nGroups:");
+    groups->primary = number_after(text, "\nGid:", 1);
+    for (at = at ? at + strlen("\nGroups:") : NULL; at && groups->count < MOST_GROUPS &&
+                                                    isblank((unsigned char)at[0]) &&
+                                                    isdigit((unsigned char)at[1]);)
+        groups->others[groups->count++] = strtoul(at, &at, 10);
 }
 
 void proc_parse_status(const char *text, struct proc_status *status)
@@ -77,7 +92,9 @@ void proc_parse_status(const char *text, struct proc_status *status)
         .swap = proc_parse_bytes(text, "\nVmSwap:"),
     };
     status->has_memory = status->mapped > 0;
+    status->is_stopped = strcasestr(text, "\nState:\tT");
     parse_name(text, status->comm);
+    parse_groups(text, &status->groups);
 }
 
 bool proc_read_status(pid_t pid, struct proc_status *status)
@@ -95,8 +112,10 @@ void proc_list_threads(pid_t pid, pid_vec *threads)
     char path[64];
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
     DIR *folder = opendir(path);
-    if (!folder)
+    if (!folder) {
+        must_not_have_run_out();
         return;
+    }
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (entry->d_name[0] != '.')
             VEC_PUSH(threads, (pid_t)strtol(entry->d_name, NULL, 10));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "proc/identity.h"
 #include "record.h"
 
 #include <stdint.h>
@@ -14,7 +15,9 @@ struct proc_status {
     pid_t process;   /* differs from the id asked for if that is a thread's */
     pid_t inner_pid; /* in its own PID namespace */
     uid_t user;      /* effective */
+    struct groups groups;
     unsigned threads;
+    bool is_stopped;
     bool has_memory; /* not so a kernel thread, a zombie, or a leader that has exited */
     uint64_t mapped, anon, file, shared, swap; /* bytes */
 };

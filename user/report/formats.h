@@ -13,4 +13,11 @@ report_writer text_write, csv_write, json_write, folded_write, pprof_write, html
 /* The caller's to release. */
 struct json_object *json_of_row(const struct row *row);
 struct json_object *json_of_text(const char *text);
+
+/* These end the program if `value` is NULL or finds no room, and else return it. */
+struct json_object *json_put(struct json_object *object, const char *name,
+                             struct json_object *value);
+struct json_object *json_append(struct json_object *array, struct json_object *value);
+void json_put_null(struct json_object *object, const char *name);
+
 const char *json_serialize(struct json_object *object);

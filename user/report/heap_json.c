@@ -6,12 +6,15 @@
 
 static void put_number(struct json_object *object, const char *name, uint64_t number)
 {
-    json_object_object_add(object, name, json_object_new_uint64(number));
+    json_put(object, name, json_object_new_uint64(number));
 }
 
 static void put_text(struct json_object *object, const char *name, const char *text)
 {
-    json_object_object_add(object, name, text ? json_of_text(text) : NULL);
+    if (text)
+        json_put(object, name, json_of_text(text));
+    else
+        json_put_null(object, name);
 }
 
 static void put_owned(struct json_object *object, const char *name, char *text)
@@ -22,16 +25,12 @@ static void put_owned(struct json_object *object, const char *name, char *text)
 
 static struct json_object *put_array(struct json_object *object, const char *name)
 {
-    struct json_object *array = must_have(json_object_new_array());
-    json_object_object_add(object, name, array);
-    return array;
+    return json_put(object, name, json_object_new_array());
 }
 
 static struct json_object *append_object(struct json_object *array)
 {
-    struct json_object *object = must_have(json_object_new_object());
-    json_object_array_add(array, object);
-    return object;
+    return json_append(array, json_object_new_object());
 }
 
 static void put_site(struct json_object *object, const struct heap_report *report, site_id site)

@@ -1,7 +1,32 @@
 #include "base/text.h"
 #include "report/formats.h"
 
+#include <errno.h>
 #include <json-c/json.h>
+
+static void must_succeed(int result)
+{
+    if (result < 0)
+        must_have(NULL);
+}
+
+struct json_object *json_put(struct json_object *object, const char *name,
+                             struct json_object *value)
+{
+    must_succeed(json_object_object_add(object, name, must_have(value)));
+    return value;
+}
+
+void json_put_null(struct json_object *object, const char *name)
+{
+    must_succeed(json_object_object_add(object, name, NULL));
+}
+
+struct json_object *json_append(struct json_object *array, struct json_object *value)
+{
+    must_succeed(json_object_array_add(array, must_have(value)));
+    return value;
+}
 
 struct json_object *json_of_text(const char *text)
 {
@@ -29,15 +54,19 @@ struct json_object *json_of_row(const struct row *row)
 {
     struct json_object *object = must_have(json_object_new_object());
     for (size_t i = 0; i < row->count; i++)
-        json_object_object_add_ex(object, row->cells[i].name, json_of_cell(&row->cells[i]),
-                                  JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_ADD_CONSTANT_KEY);
+        must_succeed(json_object_object_add_ex(
+            object, row->cells[i].name, json_of_cell(&row->cells[i]),
+            JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_ADD_CONSTANT_KEY));
     return object;
 }
 
+/* json-c leaves out what it finds no memory for, and only errno tells. */
 const char *json_serialize(struct json_object *object)
 {
-    return must_have(
-        (void *)json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
+    errno = 0;
+    const char *text = json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
+    must_not_have_run_out();
+    return must_have((void *)text);
 }
 
 static void write_row(void *out, const struct row *row)

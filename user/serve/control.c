@@ -133,14 +133,21 @@ static void admit(struct control *control)
 
 static void prepare_answer(const struct control *control, struct client *client)
 {
-    FILE *out = buffer_open(&client->answer);
+    struct buffer text;
     enum answer answer = ANSWER_REFUSAL;
-    putc(answer, out);
+    FILE *out = buffer_open(&text);
     if (client->request.version == REQUEST_VERSION)
         answer = control->answer(control->context, &client->request, out);
     else
         fputs("the running tracker is of another version; ask with the same program", out);
-    buffer_close(&client->answer)[0] = (char)answer;
+    buffer_close(&text);
+    out = buffer_open(&client->answer);
+    putc(answer, out);
+    if (answer == ANSWER_REPORT)
+        fwrite(&(uint64_t){text.size}, sizeof(uint64_t), 1, out);
+    fwrite(text.data, 1, text.size, out);
+    buffer_close(&client->answer);
+    free(text.data);
 }
 
 /* False once there is no more to do for the client. */

@@ -1,11 +1,12 @@
 /* What a client sends to a running tracker, and the folder of the trackers' sockets. The answer is
- * one byte of enum answer, and then the report or the message until the end of the stream. */
+ * one byte of enum answer, and then the report or the message until the end of the stream. Its size
+ * comes before a report, as 8 bytes. */
 #pragma once
 
 #include <stdint.h>
 
 #define CONTROL_FOLDER "/run/nmt-bpf"
-#define REQUEST_VERSION 0x6e6d7401
+#define REQUEST_VERSION 0x6e6d7402
 
 enum question {
     ASK_SUMMARY,

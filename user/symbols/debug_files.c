@@ -1,6 +1,7 @@
 #include "symbols/debug_files.h"
 
 #include "proc/files.h"
+#include "symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -18,17 +19,30 @@ struct identity {
     GElf_Word checksum;
 };
 
+static int open_as_target(struct file_view view, const char *path, struct stat *status)
+{
+    int root = view.root >= 0 ? dup(view.root) : open("/", O_PATH | O_CLOEXEC);
+    struct own_identity own = identity_assume(view.user, &view.groups);
+    int fd = file_open_in_root(root, path, status);
+    identity_resume(own);
+    close(root);
+    return fd;
+}
+
 int file_view_open(struct file_view view, const char *path)
 {
     struct stat status;
-    int root = view.root >= 0 ? dup(view.root) : open("/", O_PATH | O_CLOEXEC);
-    int fd = file_open_in_root(root, path, &status);
-    close(root);
-    if (fd >= 0 && !file_is_open_to(&status, view.user)) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    return open_as_target(view, path, &status);
+}
+
+int file_view_open_own(struct file_view view, const char *path)
+{
+    struct stat status;
+    int fd = open_as_target(view, path, &status);
+    if (fd < 0 || status.st_uid == view.user || status.st_uid == 0)
+        return fd;
+    close(fd);
+    return -1;
 }
 
 void elf_file_close(struct elf_file *file)
@@ -65,7 +79,7 @@ static void try_path(struct elf_file *file, char *path, struct file_view view,
                      const struct identity *wanted)
 {
     if (!file->elf && (file->fd = file_view_open(view, path)) >= 0) {
-        file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+        file->elf = elf_begin_untrusted(file->fd);
         if (!file->elf)
             close(file->fd);
         else if (!matches(*file, wanted))

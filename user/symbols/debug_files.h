@@ -2,13 +2,15 @@
  * checksum, so a file of another build is never used. */
 #pragma once
 
+#include "proc/identity.h"
+
 #include <elfutils/libdw.h>
-#include <sys/types.h>
 
 /* Where a target's files are, and as whom it reads them. */
 struct file_view {
     int root; /* -1: the tracker's own */
     uid_t user;
+    struct groups groups;
 };
 
 struct elf_file {
@@ -25,3 +27,6 @@ void elf_file_close(struct elf_file *file);
 
 /* Returns a descriptor of a regular file that the target may read, or -1. */
 int file_view_open(struct file_view view, const char *path);
+
+/* The same for a file in a folder where anyone may write: it must be the target's, or root's. */
+int file_view_open_own(struct file_view view, const char *path);

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <fnmatch.h>
-#include <libiberty/demangle.h>
 
 #define DEEPEST_SCOPE 64
 
@@ -19,23 +18,6 @@ struct debug_info {
     VEC(struct unit_range) units; /* by address; .debug_aranges is often absent */
 };
 
-char *demangle(const char *symbol)
-{
-    static const char *const suffixes[] = {"@",           ".cold",      ".part.", ".isra.",
-                                           ".constprop.", ".lto_priv.", ".llvm."};
-    char *plain = must_strdup(symbol);
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        char *suffix = strstr(plain, suffixes[i]);
-        if (suffix && suffix != plain)
-            *suffix = '\0';
-    }
-    char *readable = cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
-    if (!readable)
-        return plain;
-    free(plain);
-    return readable;
-}
-
 static int compare_functions(const void *left, const void *right)
 {
     const struct elf_function *a = left;
@@ -46,12 +28,6 @@ static int compare_functions(const void *left, const void *right)
                ?: ORDER(strspn(b->name, "_"), strspn(a->name, "_"))
                ?: ORDER(strlen(b->name), strlen(a->name))
                ?: strcmp(b->name, a->name);
-}
-
-static int compare_units(const void *a, const void *b)
-{
-    return ORDER(((const struct unit_range *)a)->range.start,
-                 ((const struct unit_range *)b)->range.start);
 }
 
 static void index_units(struct debug_info *info)
@@ -65,7 +41,7 @@ static void index_units(struct debug_info *info)
             if (entry.range.start) /* 0: code that the linker left out */
                 VEC_PUSH(&info->units, entry);
     }
-    VEC_SORT(&info->units, compare_units);
+    VEC_SORT(&info->units, range_compare_starts);
 }
 
 /* libdw 0.188 reads past a table of strings whose last one has no end. */
@@ -132,26 +108,11 @@ void debug_info_free(struct debug_info *info)
     free(info);
 }
 
-/* The last of `count` sorted items, each beginning with its address, that is not above `address`.
- */
-static void *last_at_or_below(void *items, size_t count, size_t size, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (*(const uint64_t *)((char *)items + middle * size) <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low ? (char *)items + (low - 1) * size : NULL;
-}
-
 /* Only a symbol that covers the address names it: the one before may be a neighbour's. */
 static char *function_at(struct debug_info *info, uint64_t address)
 {
-    const struct elf_function *function =
-        last_at_or_below(info->functions.at, info->functions.count, sizeof(*function), address);
+    size_t count = VEC_COUNT_UP_TO(&info->functions, address, address);
+    const struct elf_function *function = count ? &info->functions.at[count - 1] : NULL;
     return function && address - function->address < function->size ? demangle(function->name)
                                                                     : NULL;
 }
@@ -224,8 +185,8 @@ void image_name(struct image *image, struct file_view view, uint64_t address, sy
     if (!image->debug_info)
         image->debug_info = load(image, view);
     struct debug_info *info = image->debug_info;
-    struct unit_range *unit =
-        last_at_or_below(info->units.at, info->units.count, sizeof(*unit), address);
+    size_t units = VEC_COUNT_UP_TO(&info->units, range.start, address);
+    struct unit_range *unit = units ? &info->units.at[units - 1] : NULL;
     struct symbol symbol = {0};
 
     if (unit && range_holds(unit->range, address)) {

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "symbols/debug_files.h"
+#include "symbols/demangle.h"
 #include "symbols/image.h"
 
 /* Appends the functions at `address`, innermost first. One without a name has function NULL. */
 void image_name(struct image *image, struct file_view view, uint64_t address, symbol_vec *symbols);
 
 void debug_info_free(struct debug_info *info);
-
-/* A symbol as a person would write it; the caller's to free. */
-char *demangle(const char *symbol);

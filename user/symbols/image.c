@@ -1,10 +1,15 @@
 #include "symbols/image.h"
 
+#include "base/log.h"
 #include "proc/files.h"
 #include "symbols/debug_info.h"
+#include "symbols/elf_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
+
+#define LONGEST_NAME (1 << 16)
 
 static bool same_file(const struct stat *a, const struct stat *b)
 {
@@ -14,16 +19,19 @@ static bool same_file(const struct stat *a, const struct stat *b)
 
 static bool read_headers(struct image *image)
 {
-    elf_version(EV_CURRENT);
-    image->elf = elf_begin(image->fd, ELF_C_READ, NULL);
+    image->elf = elf_begin_untrusted(image->fd);
     const Elf64_Ehdr *header = elf64_getehdr(image->elf);
     if (!header || header->e_machine != ARCH_ELF_MACHINE)
         return false;
     image->entry = header->e_entry;
     GElf_Phdr segment;
-    for (int i = 0; i < header->e_phnum && gelf_getphdr(image->elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD)
+    errno = 0;
+    for (int i = 0; i < header->e_phnum; i++) {
+        if (!gelf_getphdr(image->elf, i, &segment))
+            must_not_have_run_out();
+        else if (segment.p_type == PT_LOAD)
             VEC_PUSH(&image->segments, segment);
+    }
     return true;
 }
 
@@ -52,6 +60,11 @@ struct image *image_open_mapped(struct image_cache *cache, pid_t pid, const stru
 {
     struct stat status;
     int fd = file_open_mapped(pid, backing, range, &status);
+    if (fd < 0 && errno == EMFILE && !cache->lacked_descriptors) {
+        log_say("out of file descriptors: %s and later files are not read; raise `ulimit -n`",
+                backing->name);
+        cache->lacked_descriptors = true;
+    }
     return fd < 0 ? NULL : adopt(cache, fd, &status, backing->name);
 }
 
@@ -130,19 +143,38 @@ static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, Elf64_Word type, GElf_S
     return NULL;
 }
 
+/* A table that is missed for lack of memory would leave an allocator half probed. */
+static Elf_Data *data_of(Elf_Scn *section)
+{
+    errno = 0;
+    Elf_Data *data = elf_getdata(section, NULL);
+    if (!data)
+        must_not_have_run_out();
+    return data;
+}
+
+static const char *name_of(Elf *elf, const GElf_Shdr *table, const GElf_Sym *symbol)
+{
+    errno = 0;
+    const char *name = elf_strptr(elf, table->sh_link, symbol->st_name);
+    if (!name)
+        must_not_have_run_out();
+    return name && strnlen(name, LONGEST_NAME) < LONGEST_NAME ? name : "";
+}
+
 static void list_table(Elf *elf, Elf64_Word type, int symbol_type, function_vec *functions)
 {
     GElf_Shdr header;
     Elf_Scn *section = next_section(elf, NULL, type, &header);
     if (!section)
         return;
-    Elf_Data *table = elf_getdata(section, NULL);
+    Elf_Data *table = data_of(section);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table, i, &symbol); i++) {
         if (GELF_ST_TYPE(symbol.st_info) != symbol_type || symbol.st_shndx == SHN_UNDEF)
             continue;
-        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-        if (name && *name)
+        const char *name = name_of(elf, &header, &symbol);
+        if (*name)
             VEC_PUSH(functions, (struct elf_function){symbol.st_value, symbol.st_size, name,
                                                       GELF_ST_BIND(symbol.st_info) != STB_LOCAL});
     }
@@ -171,12 +203,10 @@ static struct binding binding_of(Elf *elf, const GElf_Rela *relocation, Elf_Scn 
     GElf_Sym symbol;
     GElf_Shdr header;
     int index = (int)GELF_R_SYM(relocation->r_info);
-    if (!index || !gelf_getshdr(symbols, &header) ||
-        !gelf_getsym(elf_getdata(symbols, NULL), index, &symbol))
+    if (!index || !gelf_getshdr(symbols, &header) || !gelf_getsym(data_of(symbols), index, &symbol))
         return (struct binding){name_of_resolver(elf, relocation->r_addend), 0};
     bool is_ours = symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
-    return (struct binding){elf_strptr(elf, header.sh_link, symbol.st_name) ?: "",
-                            is_ours ? symbol.st_value : 0};
+    return (struct binding){name_of(elf, &header, &symbol), is_ours ? symbol.st_value : 0};
 }
 
 struct binding image_binding(const struct image *image, uint64_t slot)
@@ -184,7 +214,7 @@ struct binding image_binding(const struct image *image, uint64_t slot)
     GElf_Shdr header;
     for (Elf_Scn *section = NULL;
          (section = next_section(image->elf, section, SHT_RELA, &header));) {
-        Elf_Data *relocations = elf_getdata(section, NULL);
+        Elf_Data *relocations = data_of(section);
         GElf_Rela relocation;
         for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
             if (relocation.r_offset == slot)

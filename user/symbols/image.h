@@ -39,6 +39,7 @@ struct image {
 /* All zeroes is an empty one. It holds the images that are in use, so each file is read once. */
 struct image_cache {
     VEC(struct image *) images;
+    bool lacked_descriptors;
 };
 
 /* Both return a new reference; NULL if the file cannot be had or is no 64-bit ELF file of ours. */

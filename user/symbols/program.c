@@ -1,6 +1,6 @@
 #include "symbols/program.h"
 
-#include "proc/proc.h"
+#include "base/descriptors.h"
 #include "symbols/debug_info.h"
 #include "symbols/perf_map.h"
 
@@ -13,7 +13,8 @@
 struct program *program_new(struct image_cache *images, struct budget *budget)
 {
     struct program *program = must_calloc(1, sizeof(*program));
-    *program = (struct program){.references = 1, .images = images, .view = {-1, NOBODY}};
+    *program = (struct program){
+        .references = 1, .images = images, .view = {-1, NOBODY, {.primary = NOBODY}}};
     site_table_init(&program->sites, budget);
     VEC_PUSH(&program->modules, (struct module){0});
     return program;
@@ -33,6 +34,7 @@ void program_drop(struct program *program)
         image_drop(module->image);
     VEC_FREE(&program->modules);
     id_map_clear(&program->scope_tags);
+    id_map_clear(&program->module_ids);
     site_table_free(&program->sites);
     if (program->view.root >= 0)
         close(program->view.root);
@@ -48,24 +50,30 @@ static bool is_our_root(int root)
            ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_ino == theirs.stx_ino;
 }
 
-void program_locate(struct program *program, pid_t thread, pid_t inner_pid, uid_t user)
+void program_locate(struct program *program, pid_t thread, const struct proc_status *status)
 {
-    if (program->inner_pid)
-        return;
-    program->inner_pid = inner_pid;
-    program->view = (struct file_view){proc_open(thread, "root", O_PATH), user};
-    if (program->view.root >= 0 && is_our_root(program->view.root)) {
-        close(program->view.root);
-        program->view.root = -1;
+    if (!program->inner_pid) {
+        int root = proc_open(thread, "root", O_PATH);
+        if (root >= 0 && is_our_root(root))
+            close(root);
+        else if ((program->view.root = descriptor_to_keep(root)) < 0)
+            return;
+        program->inner_pid = status->inner_pid;
+    }
+    if (program->inner_pid == status->inner_pid) { /* it may have given up its privileges since */
+        program->view.user = status->user;
+        program->view.groups = status->groups;
     }
 }
 
 module_id program_module(struct program *program, pid_t pid, const struct backing *backing,
                          struct range range)
 {
-    VEC_EACH (module, &program->modules)
-        if (module->inode == backing->inode && module->device == backing->device)
-            return module - program->modules.at;
+    uint64_t key = hash_mix(hash_mix(0, backing->device), backing->inode);
+    module_id known = id_map_get(&program->module_ids, key);
+    if (known)
+        return known;
+    id_map_put(&program->module_ids, key, program->modules.count);
     struct image *image = image_open_mapped(program->images, pid, backing, range);
     VEC_PUSH(&program->modules, (struct module){image, backing->device, backing->inode});
     return site_table_add_module(&program->sites, backing->name);
@@ -75,7 +83,7 @@ static void name_from_perf_map(struct program *program)
 {
     char path[64];
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", program->inner_pid);
-    int fd = file_view_open(program->view, path);
+    int fd = file_view_open_own(program->view, path);
     if (fd < 0)
         return;
     FILE *map = must_have(fdopen(fd, "r"));

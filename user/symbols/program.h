@@ -1,6 +1,7 @@
 /* The code of one exec, shared with its forks: the modules, and the call sites in them. */
 #pragma once
 
+#include "proc/proc.h"
 #include "symbols/debug_files.h"
 #include "symbols/image.h"
 
@@ -15,6 +16,7 @@ struct program {
     struct image_cache *images;
     struct site_table sites;
     VEC(struct module) modules; /* by module id */
+    struct id_map module_ids;   /* by device and inode */
     frame_id named_frames;      /* all below this one */
     struct id_map scope_tags;   /* the key by which BPF knows a tag -> its label */
     struct file_view view;
@@ -25,8 +27,8 @@ struct program *program_new(struct image_cache *images, struct budget *budget);
 struct program *program_hold(struct program *program);
 void program_drop(struct program *program);
 
-/* Notes where the process's files are, while /proc can still tell. */
-void program_locate(struct program *program, pid_t thread, pid_t inner_pid, uid_t user);
+/* Notes where the process's files are and whose rights it has, while /proc can still tell. */
+void program_locate(struct program *program, pid_t thread, const struct proc_status *status);
 
 /* The module of a mapped file, which is opened when it is first seen. */
 module_id program_module(struct program *program, pid_t pid, const struct backing *backing,

@@ -77,7 +77,10 @@ static enum answer answer_with_heap(struct space *space, const struct report_set
                                                 &survey.heaps, &blamer});
     blamer_free(&blamer);
     survey_free(&survey);
-    return taken ? ANSWER_REPORT : refuse(out, "the process is exiting");
+    return taken ? ANSWER_REPORT
+                 : refuse(
+                       out,
+                       "the process is exiting, or its heap is too sparse for a kernel before 6.7");
 }
 
 static bool is_valid(const struct request *request)

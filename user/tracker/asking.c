@@ -47,11 +47,11 @@ static int walk_untracked(const struct options *options, struct buffer *text)
     bool readable = proc_read_maps(request.pid, &snapshot.regions);
     if (readable)
         glibc_mark_heaps(&snapshot.regions, request.pid);
-    int result =
-        readable && survey_take(&survey, &request)
-            ? write_heap_state(options, &survey.heaps, status.comm, text)
-            : log_failure("cannot read the memory of process %d: it has exited, or this needs sudo",
-                          options->pids.at[0]);
+    int result = readable && survey_take(&survey, &request)
+                     ? write_heap_state(options, &survey.heaps, status.comm, text)
+                     : log_failure("cannot read the memory of process %d: it has exited, this "
+                                   "needs sudo, or its heap is too sparse for a kernel before 6.7",
+                                   options->pids.at[0]);
     survey_free(&survey);
     region_map_clear(&snapshot.regions);
     return result;

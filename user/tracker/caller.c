@@ -1,5 +1,6 @@
 #include "tracker/caller.h"
 
+#include "base/paths.h"
 #include "base/values.h"
 
 #include <errno.h>
@@ -37,18 +38,15 @@ bool caller_become(void)
 
 int caller_open(const char *path, int flags)
 {
-    const mode_t mode = 0666;
     struct caller caller;
-    if (find_caller(&caller)) {
-        int group = setfsgid(caller.group);
-        int user = setfsuid(caller.user);
-        int fd = open(path, flags, mode);
-        int error = errno;
-        setfsuid(user);
-        setfsgid(group);
-        errno = error;
-        if (fd >= 0 || errno != EACCES)
-            return fd;
-    }
-    return open(path, flags, mode);
+    if (!find_caller(&caller))
+        return path_open(path, flags, geteuid());
+    int group = setfsgid(caller.group);
+    int user = setfsuid(caller.user);
+    int fd = path_open(path, flags, caller.user);
+    int error = errno;
+    setfsuid(user);
+    setfsgid(group);
+    errno = error;
+    return fd >= 0 || errno != EACCES ? fd : path_open(path, flags, caller.user);
 }

@@ -6,5 +6,6 @@
 /* Makes this process that user for good, groups and environment too. False on failure. */
 bool caller_become(void);
 
-/* Opens a file with that user's rights, so that a new one is theirs; else with ours. */
+/* Opens a file with that user's rights, so that a new one is theirs; else with ours. What
+ * another user has planted at the path is refused. */
 int caller_open(const char *path, int flags);

@@ -66,7 +66,7 @@ static void take_status(struct space *space, const struct proc_status *status)
     memcpy(space->comm, status->comm, COMM_SIZE);
     space->user = status->user;
     space->needs_reading |= status->mapped != space->collector.snapshot.regions.reserved;
-    program_locate(space->program, space->thread, status->inner_pid, status->user);
+    program_locate(space->program, space->thread, status);
 }
 
 void space_read_status(struct space *space)
