@@ -1,11 +1,12 @@
 #include "tracker/output.h"
 
-#include "base/memory.h"
+#include "report/live_table.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
@@ -19,6 +20,10 @@ struct piece {
 
 struct output {
     int fd;
+    const struct report_settings *settings;
+    bool is_live;
+    struct live_table table;
+    struct window_size window; /* at the last frame */
     pthread_t thread;
     pthread_mutex_t lock; /* of all below */
     pthread_cond_t changed;
@@ -62,16 +67,25 @@ static void *keep_writing(void *argument)
         output->waiting_bytes -= piece->size;
         free(piece->data);
         free(piece);
+        pthread_cond_signal(&output->changed);
     }
     pthread_mutex_unlock(&output->lock);
     return NULL;
 }
 
-struct output *output_start(int fd)
+static bool can_move_cursor(int fd)
+{
+    return isatty(fd) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
+
+struct output *output_start(int fd, const struct report_settings *settings)
 {
     struct output *output = must_calloc(1, sizeof(*output));
-    *output = (struct output){
-        .fd = fd, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *output = (struct output){.fd = fd,
+                              .settings = settings,
+                              .is_live = live_table_suits(settings) && can_move_cursor(fd),
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .changed = PTHREAD_COND_INITIALIZER};
     STAILQ_INIT(&output->queue);
     int error = pthread_create(&output->thread, NULL, keep_writing, output);
     if (!error)
@@ -90,6 +104,42 @@ void output_send(struct output *output, char *data, size_t size)
     STAILQ_INSERT_TAIL(&output->queue, piece, link);
     output->waiting_bytes += size;
     pthread_cond_signal(&output->changed);
+    pthread_mutex_unlock(&output->lock);
+}
+
+/* A serial line tells no size. */
+static struct window_size window_of(int fd)
+{
+    struct winsize size = {0};
+    ioctl(fd, TIOCGWINSZ, &size);
+    return (struct window_size){size.ws_row ?: 24, size.ws_col ?: 80};
+}
+
+void output_send_report(struct output *output, const struct report *report)
+{
+    struct buffer text;
+    FILE *out = buffer_open(&text);
+    if (output->is_live) {
+        output->window = window_of(output->fd);
+        live_table_draw(&output->table, out, output->settings, report, output->window);
+    } else {
+        report_write(out, output->settings, report);
+    }
+    buffer_close(&text);
+    output_send(output, text.data, text.size);
+}
+
+bool output_wants_frame(const struct output *output)
+{
+    struct window_size window = output->is_live ? window_of(output->fd) : output->window;
+    return window.rows != output->window.rows || window.columns != output->window.columns;
+}
+
+void output_await_frame(struct output *output)
+{
+    pthread_mutex_lock(&output->lock);
+    while (output->is_live && output->waiting_bytes)
+        pthread_cond_wait(&output->changed, &output->lock);
     pthread_mutex_unlock(&output->lock);
 }
 
@@ -122,6 +172,7 @@ int output_finish(struct output *output)
     int error = output->error;
     if (close(output->fd) < 0 && !error)
         error = errno;
+    live_table_free(&output->table);
     free(output);
     return error;
 }

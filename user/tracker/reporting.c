@@ -108,12 +108,8 @@ static void send_report(struct tracker *tracker, struct output *output, bool onl
     VEC_SORT(&report.views, compare_views);
     report.statistics = tracker->statistics;
     tracker->has_baseline = true;
-    if (!only_baseline) {
-        struct buffer text;
-        report_write(buffer_open(&text), &tracker->options->report, &report);
-        buffer_close(&text);
-        output_send(output, text.data, text.size);
-    }
+    if (!only_baseline)
+        output_send_report(output, &report);
     VEC_EACH (view, &report.views)
         view_free(view);
     VEC_FREE(&report.views);

@@ -15,6 +15,7 @@
 #include "tracker/reporting.h"
 #include "tracker/spaces.h"
 #include "tracker/start.h"
+#include "tracker/web_pages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,6 +35,7 @@ struct session {
     struct held_child calibration, command;
     struct output *output;
     struct control *control;
+    struct http *http;
     sigset_t stop_signals;
     int signals;
     nanoseconds next_tick, next_report, next_sweep, end;
@@ -76,10 +78,12 @@ static void tick(struct session *session, nanoseconds now)
         notice_refusal(space);
         if (space->is_uncertain && now - space->last_reading > SECOND)
             space_start_reading(space);
-        if (has_timeline && space->is_selected)
+        if ((has_timeline || web_pages_want_timeline(space)) && space->is_selected)
             timeline_sample(&space->timeline, &space->collector.snapshot,
                             drain_time(tracker->drain), false);
     }
+    if (output_wants_frame(session->output))
+        session->next_report = now;
     session->next_tick = now + (has_timeline ? TIMELINE_TICK : TICK);
 }
 
@@ -112,7 +116,8 @@ static void wait_for_work(struct session *session)
 {
     struct pollfd sources[] = {{.fd = session->signals, .events = POLLIN},
                                {.fd = drain_signal(session->tracker.drain), .events = POLLIN},
-                               {.fd = control_signal(session->control), .events = POLLIN}};
+                               {.fd = control_signal(session->control), .events = POLLIN},
+                               {.fd = http_signal(session->http), .events = POLLIN}};
     nanoseconds delay =
         MIN(MIN(session->next_tick, session->next_report), session->end) - clock_now();
     poll(sources, COUNT_OF(sources), delay > 0 ? (int)(delay / MILLISECOND) + 1 : 0);
@@ -130,6 +135,7 @@ static void keep_tracking(struct session *session)
         spaces_settle(tracker);
         take_signal(session);
         control_serve(session->control);
+        more |= http_serve(session->http);
         now = clock_now();
         if (now >= session->end || tracker->stop_asked ||
             (!tracker->options->all && !has_live_target(tracker)))
@@ -160,7 +166,7 @@ static int begin_output(struct session *session, int fd)
     const struct options *options = session->tracker.options;
     if (options->output && !options->report.no_header && ftruncate(fd, 0) < 0 && errno != EINVAL)
         return log_failure("cannot empty %s: %s", options->output, strerror(errno));
-    session->output = output_start(fd);
+    session->output = output_start(fd, &options->report);
     if (!session->output)
         return log_failure("cannot start a thread: %s", strerror(errno));
     return 0;
@@ -208,6 +214,7 @@ static int track(struct session *session, int output_fd)
     session->control = control_open(answer_request, tracker);
     if (tracker_start(tracker, &session->calibration, &session->command) < 0)
         return EXIT_FAILURE;
+    web_pages_announce(session->http);
     int status =
         session->command.pid ? command_release(&session->command, tracker->options->command) : 0;
     if (status)
@@ -221,6 +228,7 @@ static int track(struct session *session, int output_fd)
         if (tracker->options->interval == NEVER) /* not before the command's own output */
             send_header(session);
         reporting_make(tracker, session->output, true);
+        output_await_frame(session->output);
         reporting_sum_up(tracker);
     }
     return command_status(session);
@@ -253,7 +261,9 @@ int tracker_run(const struct options *options)
     struct session *session = must_calloc(1, sizeof(*session));
     int status = EXIT_FAILURE;
     session->tracker.options = options;
-    if ((!options->command || command_hold(&session->command, options->command) == 0) &&
+    if ((!options->listen ||
+         (session->http = http_open(options->listen, web_pages_write, &session->tracker))) &&
+        (!options->command || command_hold(&session->command, options->command) == 0) &&
         (options->level == LEVEL_VM || calibration_hold(&session->calibration) == 0) &&
         catch_signals(session) == 0) {
         status = track(session, output_fd);
@@ -261,6 +271,7 @@ int tracker_run(const struct options *options)
         tracker_stop(&session->tracker);
         status = finish_output(session, status);
     }
+    http_close(session->http);
     child_abandon(&session->calibration);
     child_abandon(&session->command);
     free(session);

@@ -1,0 +1,314 @@
+#include "report/metrics.h"
+
+#include "report/exposition.h"
+
+#define USUAL_SITES 10 /* of each kind */
+#define MOST_SITES 100
+#define MOST_NAMES 64      /* of categories or counters, which a target makes up */
+#define SERIES_OF_A_NAME 5 /* a category's and a counter's */
+#define SERIES_OF_A_RANK 5 /* among the sites: bytes of four kinds, and blocks */
+
+enum metric {
+    M_INFO,
+    M_RESERVED,
+    M_COMMITTED,
+    M_RESIDENT,
+    M_ANONYMOUS,
+    M_SWAP,
+    M_THREADS,
+    M_MALLOC_BYTES,
+    M_MALLOC_BLOCKS,
+    M_MALLOC_PEAK,
+    M_ALLOCS,
+    M_FREES,
+    M_ARENA,
+    M_PROBE_COST,
+    M_LOST,
+    M_CATEGORY_RESERVED,
+    M_CATEGORY_COMMITTED,
+    M_CATEGORY_MALLOC,
+    M_CATEGORY_ARENA,
+    M_COUNTER,
+    M_SITE_BYTES,
+    M_SITE_BLOCKS,
+    M_TRACKER_INFO,
+    M_TRACKER_PROCESSES,
+    M_TRACKER_RECORDS,
+    M_TRACKER_LOST,
+    M_TRACKER_SKIPPED_RUNS,
+    M_TRACKER_UNTRACKED,
+    M_TRACKER_CORRECTIONS,
+    M_TRACKER_BROKEN,
+    M_TRACKER_CPU,
+    M_TRACKER_RESIDENT,
+    M_TRACKER_TABLES,
+    M_TRACKER_LEFT_OUT,
+    METRICS,
+};
+
+/* These names and their labels are a promise: only add. */
+static const struct metric_family families[METRICS] = {
+    [M_INFO] = {"nmt_process_info",
+                "Always 1. The labels give the cgroup and the heap's coverage."},
+    [M_RESERVED] = {"nmt_process_reserved_bytes", "Address space that is mapped."},
+    [M_COMMITTED] = {"nmt_process_committed_bytes", "Address space that is accessible."},
+    [M_RESIDENT] = {"nmt_process_resident_bytes", "Memory in RAM, as the kernel counts it in RSS."},
+    [M_ANONYMOUS] = {"nmt_process_anonymous_bytes", "The part of RSS that is private to it."},
+    [M_SWAP] = {"nmt_process_swap_bytes", "Private memory that is swapped out."},
+    [M_THREADS] = {"nmt_process_threads", "Its threads."},
+    [M_MALLOC_BYTES] = {"nmt_process_malloc_bytes", "The size of the live heap blocks."},
+    [M_MALLOC_BLOCKS] = {"nmt_process_malloc_blocks", "Live heap blocks."},
+    [M_MALLOC_PEAK] = {"nmt_process_malloc_peak_bytes", "The most that heap blocks have held."},
+    [M_ALLOCS] = {"nmt_process_allocs_total", "Heap blocks allocated."},
+    [M_FREES] = {"nmt_process_frees_total", "Heap blocks freed, of those seen to be allocated."},
+    [M_ARENA] = {"nmt_process_arena_bytes", "The size of the arenas that it declares."},
+    [M_PROBE_COST] = {"nmt_process_probe_seconds_total",
+                      "An estimate of the CPU time that heap probes have cost it.", true},
+    [M_LOST] = {"nmt_process_lost_records_total", "Records lost; 0 if its figures are whole."},
+    [M_CATEGORY_RESERVED] = {"nmt_category_reserved_bytes", "Reserved memory by category."},
+    [M_CATEGORY_COMMITTED] = {"nmt_category_committed_bytes", "Committed memory by category."},
+    [M_CATEGORY_MALLOC] = {"nmt_category_malloc_bytes",
+                           "Heap blocks, of categories that have any."},
+    [M_CATEGORY_ARENA] = {"nmt_category_arena_bytes", "Arenas, of categories that have any."},
+    [M_COUNTER] = {"nmt_program_value", "A counter that the program sets through nmt.h."},
+    [M_SITE_BYTES] = {"nmt_site_bytes", "Memory held by the functions that hold the most."},
+    [M_SITE_BLOCKS] = {"nmt_site_blocks", "Live heap blocks of those functions."},
+    [M_TRACKER_INFO] = {"nmt_tracker_info", "Always 1. The label gives the version."},
+    [M_TRACKER_PROCESSES] = {"nmt_tracker_processes", "Live processes that are reported on."},
+    [M_TRACKER_RECORDS] = {"nmt_tracker_records_total", "Records taken from the kernel."},
+    [M_TRACKER_LOST] = {"nmt_tracker_lost_records_total", "Records lost in the kernel."},
+    [M_TRACKER_SKIPPED_RUNS] = {"nmt_tracker_skipped_runs_total",
+                                "Runs of a probe that the kernel skipped."},
+    [M_TRACKER_UNTRACKED] = {"nmt_tracker_untracked_processes_total",
+                             "Processes that there was no room for."},
+    [M_TRACKER_CORRECTIONS] = {"nmt_tracker_corrections_total",
+                               "Ranges in which /proc differed from the records."},
+    [M_TRACKER_BROKEN] = {"nmt_tracker_broken_invariants_total", "Internal errors."},
+    [M_TRACKER_CPU] = {"nmt_tracker_cpu_seconds_total", "The tracker's own CPU time.", true},
+    [M_TRACKER_RESIDENT] = {"nmt_tracker_resident_bytes", "The tracker's own RSS."},
+    [M_TRACKER_TABLES] = {"nmt_tracker_table_bytes", "Its tables of blocks and call sites."},
+    [M_TRACKER_LEFT_OUT] = {"nmt_tracker_series_left_out",
+                            "Series that this scrape had no room for."},
+};
+
+struct writer {
+    struct exposition exposition;
+    const struct analysis_settings *analysis;
+    size_t top;
+    struct labels labels;
+};
+
+static void add(struct writer *writer, enum metric metric, int64_t value)
+{
+    exposition_add(&writer->exposition, metric, &writer->labels, value);
+}
+
+static void clear_labels(struct writer *writer)
+{
+    writer->labels.text[writer->labels.length = 0] = '\0';
+}
+
+static void label_process(struct writer *writer, const struct process_facts *facts)
+{
+    char pid[16];
+    snprintf(pid, sizeof(pid), "%d", facts->pid);
+    clear_labels(writer);
+    labels_add(&writer->labels, "pid", pid);
+    labels_add(&writer->labels, "comm", facts->comm);
+}
+
+static void add_totals(struct writer *writer, const struct scraped_process *process)
+{
+    const struct process_facts *facts = &process->facts;
+    const struct heap_totals *heap = &facts->snapshot->heap.totals;
+    struct process_view view;
+    view_build(&view, facts, writer->analysis, VIEW_TOTALS, 0);
+    label_process(writer, facts);
+    add(writer, M_RESERVED, view.total.now[RESERVED]);
+    add(writer, M_COMMITTED, view.total.now[COMMITTED]);
+    add(writer, M_RESIDENT, view.total.now[RESIDENT]);
+    add(writer, M_ANONYMOUS, facts->usage.anon);
+    add(writer, M_SWAP, view.total.now[SWAP]);
+    add(writer, M_THREADS, view.total.now[THREADS]);
+    add(writer, M_ARENA, view.total.now[ARENA_BYTES]);
+    add(writer, M_LOST, (int64_t)facts->lost_records);
+    if (facts->coverage != COVERAGE_OFF) {
+        add(writer, M_MALLOC_BYTES, view.total.now[MALLOC_BYTES]);
+        add(writer, M_MALLOC_BLOCKS, view.total.now[MALLOC_BLOCKS]);
+        add(writer, M_MALLOC_PEAK, (int64_t)heap->peak_bytes);
+        add(writer, M_ALLOCS, (int64_t)heap->allocations);
+        add(writer, M_FREES, (int64_t)heap->frees);
+    }
+    if (facts->coverage != COVERAGE_OFF || process->probe_cost)
+        add(writer, M_PROBE_COST, process->probe_cost / MILLISECOND);
+    labels_add(&writer->labels, "cgroup", facts->cgroup);
+    labels_add(&writer->labels, "heap_coverage", coverage_name(facts->coverage));
+    add(writer, M_INFO, 1);
+    view_free(&view);
+}
+
+static void add_category(struct writer *writer, const struct tally *row)
+{
+    labels_add(&writer->labels, "category", row->name);
+    add(writer, M_CATEGORY_RESERVED, row->now[RESERVED]);
+    add(writer, M_CATEGORY_COMMITTED, row->now[COMMITTED]);
+    add(writer, M_CATEGORY_MALLOC, row->now[MALLOC_BYTES] ?: UNKNOWN);
+    add(writer, M_CATEGORY_ARENA, row->now[ARENA_BYTES] ?: UNKNOWN);
+}
+
+static void add_counter(struct writer *writer, const struct tally *row)
+{
+    labels_add(&writer->labels, "counter", row->name);
+    add(writer, M_COUNTER, row->now[SITE_COUNT]);
+}
+
+/* Of too many categories, the largest have room. */
+static void add_named_rows(struct writer *writer, const struct process_facts *facts,
+                           struct tally_table *table,
+                           void (*add_row)(struct writer *, const struct tally *))
+{
+    bool was_full = writer->exposition.is_full;
+    VEC_EACH (row, &table->rows)
+        row->rank = MAX(row->now[COMMITTED], MAX(row->now[MALLOC_BYTES], row->now[ARENA_BYTES]));
+    tally_table_sort(table);
+    VEC_EACH (row, &table->rows) {
+        writer->exposition.is_full |= row - table->rows.at >= MOST_NAMES;
+        label_process(writer, facts);
+        add_row(writer, row);
+    }
+    writer->exposition.is_full = was_full;
+}
+
+static const char *function_of(const struct tally *site)
+{
+    return site->blame.symbol ? site->blame.symbol->function : "(unknown)";
+}
+
+/* A series must outlast a change of line or of callers, so a function's sites are one. */
+static void sum_by_function(const struct tally_table *sites, struct tally_table *functions)
+{
+    VEC_EACH (site, &sites->rows) {
+        if (site->kind == KIND_RESERVE || known_or_zero(site->now[SITE_BYTES]) <= 0)
+            continue;
+        uint64_t module = hash_text(site->kind, site->blame.module ?: "");
+        struct tally *row = tally_row(
+            functions, &(struct tally){.key = hash_text(hash_mix(module, 0), function_of(site)),
+                                       .kind = site->kind,
+                                       .blame = site->blame});
+        tally_add(row, SITE_BYTES, site->now[SITE_BYTES]);
+        tally_add(row, SITE_COUNT, site->now[SITE_COUNT]);
+        row->rank = row->now[SITE_BYTES];
+    }
+    tally_table_sort(functions);
+}
+
+static const char *accuracy_of(const struct process_view *view, enum site_kind kind)
+{
+    enum coverage coverage = view->facts.coverage;
+    if (kind == KIND_MALLOC && view_is_sampled(view) && coverage != COVERAGE_LOSSY)
+        return "sampled";
+    if ((kind == KIND_MALLOC || kind == KIND_ARENA) && coverage != COVERAGE_OFF)
+        return coverage_name(coverage);
+    return view->facts.lost_records ? "lossy" : "exact";
+}
+
+static void add_sites(struct writer *writer, const struct process_view *view)
+{
+    struct tally_table functions = {0};
+    size_t of_kind[UINT8_MAX + 1] = {0};
+    sum_by_function(&view->sites, &functions);
+    VEC_EACH (row, &functions.rows) {
+        if (of_kind[row->kind]++ >= writer->top)
+            continue;
+        label_process(writer, &view->facts);
+        labels_add(&writer->labels, "kind", site_kind_name(row->kind));
+        labels_add(&writer->labels, "module", row->blame.module);
+        labels_add(&writer->labels, "function", function_of(row));
+        labels_add(&writer->labels, "accuracy", accuracy_of(view, row->kind));
+        add(writer, M_SITE_BYTES, row->now[SITE_BYTES]);
+        if (row->kind == KIND_MALLOC)
+            add(writer, M_SITE_BLOCKS, row->now[SITE_COUNT]);
+    }
+    tally_table_free(&functions);
+}
+
+/* Naming frames takes time and memory, so the rest of a host goes without. */
+static bool deserves_sites(const struct process_facts *facts)
+{
+    return facts->is_named_target || facts->coverage != COVERAGE_OFF;
+}
+
+/* A process has all of its details or none, so that no sum of them misleads. */
+static void add_details(struct writer *writer, const struct scrape *scrape)
+{
+    const size_t most_of_one = SERIES_OF_A_NAME * MOST_NAMES + SERIES_OF_A_RANK * writer->top;
+    size_t with_sites = 0;
+    VEC_EACH (process, &scrape->processes) {
+        struct process_view view;
+        bool sites = deserves_sites(&process->facts) && with_sites++ < MOST_PROCESSES_WITH_SITES;
+        writer->exposition.is_full =
+            process - scrape->processes.at >= MOST_EXPORTED_PROCESSES ||
+            writer->exposition.series + most_of_one + METRICS > MOST_SERIES;
+        if (sites)
+            scrape->name_frames(process->owner);
+        view_build(&view, &process->facts, writer->analysis, sites ? VIEW_SITES : VIEW_CATEGORIES,
+                   0);
+        add_named_rows(writer, &view.facts, &view.categories, add_category);
+        add_named_rows(writer, &view.facts, &view.counters, add_counter);
+        add_sites(writer, &view);
+        view_free(&view);
+    }
+}
+
+static void add_own_figures(struct writer *writer, const struct scrape *scrape)
+{
+    const struct tracker_statistics *own = &scrape->statistics;
+    writer->exposition.is_full = false;
+    clear_labels(writer);
+    add(writer, M_TRACKER_PROCESSES, (int64_t)scrape->processes.count);
+    add(writer, M_TRACKER_RECORDS, (int64_t)own->records);
+    add(writer, M_TRACKER_LOST, (int64_t)own->lost_records);
+    add(writer, M_TRACKER_SKIPPED_RUNS, (int64_t)own->skipped_runs);
+    add(writer, M_TRACKER_UNTRACKED, (int64_t)scrape->untracked_processes);
+    add(writer, M_TRACKER_CORRECTIONS, (int64_t)own->corrections);
+    add(writer, M_TRACKER_BROKEN, (int64_t)own->broken_invariants);
+    add(writer, M_TRACKER_CPU, (int64_t)own->cpu_milliseconds);
+    add(writer, M_TRACKER_RESIDENT, (int64_t)own->resident_bytes);
+    add(writer, M_TRACKER_TABLES, (int64_t)own->table_bytes);
+    add(writer, M_TRACKER_LEFT_OUT, (int64_t)writer->exposition.left_out);
+    labels_add(&writer->labels, "version", VERSION);
+    add(writer, M_TRACKER_INFO, 1);
+}
+
+static int64_t private_bytes(const struct process_facts *facts)
+{
+    return known_or_zero(facts->usage.anon) + known_or_zero(facts->usage.swap);
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    const struct process_facts *a = &((const struct scraped_process *)left)->facts;
+    const struct process_facts *b = &((const struct scraped_process *)right)->facts;
+    return ORDER(b->is_named_target, a->is_named_target)
+               ?: ORDER(private_bytes(b), private_bytes(a))
+               ?: ORDER(a->pid, b->pid);
+}
+
+void scrape_sort(struct scrape *scrape)
+{
+    VEC_SORT(&scrape->processes, compare_processes);
+}
+
+void metrics_write(FILE *out, const struct analysis_settings *analysis, size_t top,
+                   const struct scrape *scrape)
+{
+    struct writer writer = {.analysis = analysis, .top = MIN(top ?: USUAL_SITES, MOST_SITES)};
+    exposition_open(&writer.exposition, families, METRICS);
+    VEC_EACH (process, &scrape->processes) {
+        writer.exposition.is_full = process - scrape->processes.at >= MOST_EXPORTED_PROCESSES;
+        add_totals(&writer, process);
+    }
+    add_details(&writer, scrape);
+    add_own_figures(&writer, scrape);
+    exposition_close(&writer.exposition, out);
+}

@@ -1,0 +1,29 @@
+/* Prometheus metrics. They come from snapshots alone: no page table or heap of a target is read. */
+#pragma once
+
+#include "report/report.h"
+
+#define MOST_SERIES 20000
+#define MOST_EXPORTED_PROCESSES 1000
+#define MOST_PROCESSES_WITH_SITES 64
+
+struct scraped_process {
+    struct process_facts facts;
+    nanoseconds probe_cost;
+    void *owner;
+};
+
+struct scrape {
+    VEC(struct scraped_process) processes; /* live ones */
+    struct tracker_statistics statistics;
+    uint64_t untracked_processes;
+    /* Called before a process's sites are read. */
+    void (*name_frames)(void *owner);
+};
+
+/* Named targets first, then by private memory. Where there is no room for all, the last go. */
+void scrape_sort(struct scrape *scrape);
+
+/* `top` is how many functions of each kind a process shows; 0 for the usual number. */
+void metrics_write(FILE *out, const struct analysis_settings *analysis, size_t top,
+                   const struct scrape *scrape);

@@ -1,0 +1,268 @@
+#include "serve/http.h"
+
+#include "base/log.h"
+#include "base/values.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <unistd.h>
+
+#define MOST_CLIENTS 32
+#define IDLE_SECONDS 120
+#define LARGEST_REQUEST (16 << 10)
+#define TIME_SHARE 10       /* making one page may take this part of the time, */
+#define CREDIT (5 * SECOND) /* on average over so long */
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
+static const struct {
+    const char *path, *type;
+} pages[WEB_PAGES] = {
+    [WEB_METRICS] = {"/metrics", "text/plain; version=0.0.4; charset=utf-8"},
+    [WEB_PROFILE] = {"/debug/pprof/heap", "application/octet-stream"},
+    [WEB_CSV] = {"/report.csv", "text/csv; charset=utf-8"},
+    [WEB_HTML] = {"/", "text/html; charset=utf-8"},
+};
+
+/* A page that has used up its share of the time rests. Meanwhile its last copy is served. */
+struct ration {
+    nanoseconds rests_until;
+    struct MHD_Response *copy; /* NULL unless it rests */
+    struct web_request request;
+};
+
+struct client {
+    struct MHD_Connection *connection; /* NULL in a free place */
+    nanoseconds last_request;
+};
+
+struct http {
+    struct MHD_Daemon *daemon;
+    union listen_address address;
+    page_writer write_page;
+    void *context;
+    struct ration rations[WEB_PAGES];
+    struct client clients[MOST_CLIENTS];
+};
+
+static struct client *find_client(struct http *http, const struct MHD_Connection *connection)
+{
+    for (struct client *client = http->clients; client < http->clients + MOST_CLIENTS; client++)
+        if (client->connection == connection)
+            return client;
+    return NULL;
+}
+
+/* A newcomer takes the place of whoever has gone longest without a whole request. */
+static void admit(struct http *http, struct MHD_Connection *connection)
+{
+    struct client *place = http->clients;
+    for (struct client *client = place; client < http->clients + MOST_CLIENTS; client++)
+        place = client->last_request < place->last_request ? client : place;
+    if (place->connection)
+        shutdown(MHD_get_connection_info(place->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+                     ->connect_fd,
+                 SHUT_RDWR);
+    *place = (struct client){connection, clock_now()};
+}
+
+static void note_connection(void *http, struct MHD_Connection *connection, void **unused,
+                            enum MHD_ConnectionNotificationCode what)
+{
+    (void)unused;
+    struct client *known = find_client(http, connection);
+    if (what == MHD_CONNECTION_NOTIFY_STARTED)
+        admit(http, connection);
+    else if (known)
+        *known = (struct client){0};
+}
+
+/* Takes the memory over. */
+static struct MHD_Response *response_of(char *data, size_t size, const char *type)
+{
+    struct MHD_Response *response =
+        must_have(MHD_create_response_from_buffer(size, data, MHD_RESPMEM_MUST_FREE));
+    MHD_add_response_header(response, "Content-Type", type);
+    MHD_add_response_header(response, "Allow", "GET, HEAD");
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    return response;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *why)
+{
+    struct MHD_Response *response =
+        response_of(must_format("%s\n", why), strlen(why) + 1, PLAIN_TEXT);
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static void drop_copy(struct ration *ration)
+{
+    if (ration->copy)
+        MHD_destroy_response(ration->copy);
+    ration->copy = NULL;
+}
+
+static void make_copy(struct http *http, const struct web_request *request, struct ration *ration)
+{
+    struct buffer page;
+    nanoseconds start = clock_now();
+    bool found = http->write_page(http->context, request, buffer_open(&page));
+    buffer_close(&page);
+    drop_copy(ration);
+    ration->request = *request;
+    ration->rests_until =
+        MAX(ration->rests_until, start - CREDIT) + TIME_SHARE * (clock_now() - start);
+    if (found)
+        ration->copy = response_of(page.data, page.size, pages[request->page].type);
+    else
+        free(page.data);
+}
+
+static enum MHD_Result send_page(struct http *http, struct MHD_Connection *connection,
+                                 const struct web_request *request)
+{
+    struct ration *ration = &http->rations[request->page];
+    if (clock_now() >= ration->rests_until)
+        make_copy(http, request, ration);
+    if (ration->request.pid != request->pid || ration->request.by != request->by)
+        return refuse(connection, MHD_HTTP_TOO_MANY_REQUESTS,
+                      "this page has had its tenth of the tracker's time; ask again in a moment");
+    if (!ration->copy)
+        return refuse(connection, MHD_HTTP_NOT_FOUND,
+                      "no such process is tracked; /report.csv lists those that are");
+    return MHD_queue_response(connection, MHD_HTTP_OK, ration->copy);
+}
+
+/* Returns what is wrong, or NULL. Regions are not served: their addresses would undo ASLR. */
+static const char *read_query(struct MHD_Connection *connection, struct web_request *request)
+{
+    static const char *const names[] = {"process", "category", "module", "site",
+                                        "cause",   "counter",  NULL};
+    static const enum grouping groupings[] = {BY_PROCESS, BY_CATEGORY, BY_MODULE,
+                                              BY_SITE,    BY_CAUSE,    BY_COUNTER};
+    const char *pid = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "pid");
+    const char *by = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "by");
+    int choice = by ? parse_choice(by, names) : 0;
+    uint64_t number = 0;
+    if (pid && (!parse_count(pid, &number) || !number || request->page == WEB_METRICS))
+        return "pid= takes one process id, and goes with any page but /metrics";
+    if (choice < 0 || (choice && (!pid || request->page != WEB_CSV)))
+        return "by= takes process, category, module, site, cause or counter, as in "
+               "/report.csv?pid=1234&by=site";
+    request->pid = (pid_t)number;
+    request->by = groupings[choice];
+    return NULL;
+}
+
+/* Called once for the headers, then for each piece of a body, and then for the end. An answer
+ * before the end closes the connection. */
+static enum MHD_Result take_request(void *context, struct MHD_Connection *connection,
+                                    const char *path, const char *method, const char *version,
+                                    const char *body,
+                                    size_t *body_size, // NOLINT(readability-non-const-parameter)
+                                    void **headers_seen)
+{
+    (void)version, (void)body;
+    struct client *client = find_client(context, connection);
+    struct web_request request = {0};
+    if (!client || *body_size)
+        return MHD_NO;
+    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "pages can only be read, with GET");
+    if (!*headers_seen) {
+        *headers_seen = client;
+        return MHD_YES;
+    }
+    client->last_request = clock_now();
+    while (request.page < WEB_PAGES && strcmp(path, pages[request.page].path) != 0)
+        request.page++;
+    if (request.page == WEB_PAGES)
+        return refuse(connection, MHD_HTTP_NOT_FOUND,
+                      "the pages are /, /metrics, /report.csv and /debug/pprof/heap");
+    const char *problem = read_query(connection, &request);
+    return problem ? refuse(connection, MHD_HTTP_BAD_REQUEST, problem)
+                   : send_page(context, connection, &request);
+}
+
+static const char *mend_for(int error)
+{
+    if (error == EADDRINUSE)
+        return "; choose another port, or see with `ss -ltnp` who has this one";
+    return error == EADDRNOTAVAIL ? "; `ip address` lists this machine's addresses" : "";
+}
+
+/* Fills in the port, if any was asked for. */
+static int open_listener(union listen_address *address)
+{
+    socklen_t size = sizeof(*address);
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, &address->any, size) == 0 && listen(fd, SOMAXCONN) == 0 &&
+        getsockname(fd, &address->any, &size) == 0)
+        return fd;
+    int error = errno;
+    char *text = listen_address_text(address);
+    log_say("cannot listen on %s: %s%s", text, strerror(error), mend_for(error));
+    free(text);
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+struct http *http_open(const char *address, page_writer write_page, void *context)
+{
+    struct http wanted = {.write_page = write_page, .context = context};
+    if (!listen_address_parse(address, &wanted.address)) {
+        log_say("--listen takes " LISTEN_ADDRESS_FORMS ", not '%s'", address);
+        return NULL;
+    }
+    int listener = open_listener(&wanted.address);
+    if (listener < 0)
+        return NULL;
+    struct http *http = must_copy(&wanted, sizeof(wanted));
+    /* The library's limit leaves room for those who have lost their place and are being closed. */
+    http->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL, 0, NULL, NULL, take_request, http, MHD_OPTION_LISTEN_SOCKET, listener,
+        MHD_OPTION_CONNECTION_LIMIT, 2 * MOST_CLIENTS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LARGEST_REQUEST, MHD_OPTION_NOTIFY_CONNECTION,
+        note_connection, http, MHD_OPTION_END);
+    if (http->daemon)
+        return http;
+    log_say("cannot start the HTTP server: %s", strerror(errno));
+    free(http);
+    return NULL;
+}
+
+union listen_address http_address(const struct http *http)
+{
+    return http->address;
+}
+
+void http_close(struct http *http)
+{
+    if (!http)
+        return;
+    MHD_stop_daemon(http->daemon);
+    for (int page = 0; page < WEB_PAGES; page++)
+        drop_copy(&http->rations[page]);
+    free(http);
+}
+
+int http_signal(const struct http *http)
+{
+    return http ? MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd : -1;
+}
+
+bool http_serve(struct http *http)
+{
+    MHD_UNSIGNED_LONG_LONG delay;
+    if (!http)
+        return false;
+    MHD_run(http->daemon);
+    for (struct ration *ration = http->rations; ration < http->rations + WEB_PAGES; ration++)
+        if (ration->copy && clock_now() >= ration->rests_until)
+            drop_copy(ration);
+    return MHD_get_timeout(http->daemon, &delay) == MHD_YES && delay == 0;
+}
