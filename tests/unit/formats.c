@@ -22,7 +22,7 @@ TEST(csv_columns_are_the_promised_ones)
             "malloc_bytes,malloc_blocks,malloc_peak_bytes,allocs_total,frees_total,"
             "untracked_frees_total,arena_bytes,threads,heap_coverage,lost_records_total,cgroup\n",
         [BY_CATEGORY] = "time,pid,comm,category,reserved_bytes,committed_bytes,resident_bytes,"
-                        "malloc_bytes,arena_bytes\n",
+                        "malloc_bytes,arena_bytes,kept_bytes\n",
         [BY_MODULE] = "time,pid,comm,module,reserved_bytes,committed_bytes,resident_bytes,"
                       "malloc_bytes,malloc_blocks,accuracy\n",
         [BY_SITE] = "time,pid,comm,kind,module,function,bytes,count,resident_bytes,stack,stack_end,"

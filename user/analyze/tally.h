@@ -20,6 +20,8 @@ enum figure {
     /* Only of a process: */
     SWAP,
     THREADS,
+    /* Only of the category `heap`: committed to the allocator, but in no block. */
+    KEPT_BYTES,
     FIGURES,
 };
 

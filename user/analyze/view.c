@@ -1,21 +1,11 @@
 #include "analyze/view.h"
 
-#include "analyze/blame.h"
+#include "analyze/categories.h"
 #include "analyze/causes.h"
 #include "analyze/leaks.h"
-#include "analyze/reservations.h"
-#include "analyze/touches.h"
-#include "record.h"
+#include "analyze/site_rows.h"
 
 #include <math.h>
-
-struct builder {
-    struct process_view *view;
-    const struct analysis_settings *settings;
-    bool with_sites, with_verdicts;
-    struct blamer blamer;
-    struct id_map lines_of_rows;
-};
 
 const char *coverage_name(enum coverage coverage)
 {
@@ -29,70 +19,12 @@ bool view_is_sampled(const struct process_view *view)
     return settings->sample_bytes || settings->library_interval;
 }
 
-/* A tag that is spelled like a category of ours joins it. */
-static struct tally *category_row(struct process_view *view, const char *name)
+/* `place` is that of the reservation's first region, and moves on. `sites` may be NULL. */
+static void count_reservation(struct process_view *view, struct site_counter *sites,
+                              const struct reservation *reservation, size_t *place)
 {
-    uint64_t key = 0;
-    while (key < CATEGORIES && strcmp(name, category_name(key)) != 0)
-        key++;
-    return tally_row(
-        &view->categories,
-        &(struct tally){.key = key < CATEGORIES ? key : hash_text(0, name), .name = name});
-}
-
-static const char *label_text(const struct process_view *view, label_id label)
-{
-    return view->facts.sites->labels.at[label];
-}
-
-const char *view_category_of(const struct process_view *view, const struct reservation *reservation)
-{
-    label_id tag = reservation->first->tag;
-    return tag ? label_text(view, tag) : category_name(reservation->category);
-}
-
-/* The two rows that a call site's memory counts in. They are valid until the next call. */
-struct site_rows {
-    struct tally *module, *site;
-};
-
-static struct site_rows rows_of(struct builder *builder, enum site_kind kind, site_id site)
-{
-    struct site_summary summary = blamer_summarize(&builder->blamer, site);
-    const char *module = summary.blame.module ?: "";
-    struct tally pattern = {
-        .key = hash_mix(summary.names, kind), .site = site, .kind = kind, .blame = summary.blame};
-    struct site_rows rows = {
-        tally_row(&builder->view->modules,
-                  &(struct tally){.key = hash_text(0, module), .name = module}),
-        tally_row(&builder->view->sites, &pattern),
-    };
-    uint64_t lines = id_map_get(&builder->lines_of_rows, pattern.key);
-    rows.site->lines_differ |= lines && lines != (summary.lines | 1);
-    id_map_put(&builder->lines_of_rows, pattern.key, summary.lines | 1);
-    return rows;
-}
-
-static void count_for_site(struct builder *builder, enum site_kind kind, site_id site,
-                           struct range range, int64_t resident)
-{
-    if (!builder->with_sites)
-        return;
-    struct site_rows rows = rows_of(builder, kind, site);
-    tally_add(rows.module, kind == KIND_RESERVE ? RESERVED : COMMITTED, (int64_t)range_size(range));
-    tally_add(rows.module, RESIDENT, kind == KIND_COMMIT ? resident : 0);
-    tally_add(rows.site, SITE_BYTES, (int64_t)range_size(range));
-    tally_add(rows.site, SITE_COUNT, 1);
-    tally_add(rows.site, RESIDENT, resident);
-}
-
-/* `place` is that of the reservation's first region, and moves on. */
-static void count_reservation(struct builder *builder, const struct reservation *reservation,
-                              size_t *place)
-{
-    const struct process_facts *facts = &builder->view->facts;
-    struct tally *category =
-        category_row(builder->view, view_category_of(builder->view, reservation));
+    const struct process_facts *facts = &view->facts;
+    struct tally *category = category_row(view, view_category_of(view, reservation));
     int64_t resident = 0;
     for (struct stretch part = {0}; stretch_next(&facts->snapshot->regions, reservation, &part);) {
         int64_t part_resident = 0;
@@ -100,140 +32,17 @@ static void count_reservation(struct builder *builder, const struct reservation 
             part_resident += (int64_t)facts->survey->resident[(*place)++];
         resident += part_resident;
         if (facts->survey)
-            id_map_put(&builder->view->stretches, part.range.start, part_resident + 1);
-        if (part.committed) {
+            id_map_put(&view->stretches, part.range.start, part_resident + 1);
+        if (part.committed)
             tally_add(category, COMMITTED, (int64_t)range_size(part.range));
-            count_for_site(builder, KIND_COMMIT, part.site, part.range, part_resident);
-        }
+        if (part.committed && sites)
+            site_counter_add_range(sites, KIND_COMMIT, part.site, part.range, part_resident);
     }
     tally_add(category, RESERVED, (int64_t)range_size(reservation->range));
     tally_add(category, RESIDENT, resident);
-    count_for_site(builder, KIND_RESERVE, reservation->first->owner.site, reservation->range,
-                   resident);
-}
-
-/* Parts of blocks are summed first and rounded once. */
-static void round_parts(struct tally *tally, enum figure figure)
-{
-    if (tally->now[figure] != UNKNOWN)
-        tally->now[figure] = (tally->now[figure] + BLOCK_PARTS / 2) / BLOCK_PARTS;
-}
-
-static bool has_pages(const struct process_view *view)
-{
-    return view->facts.survey && view->facts.survey->has_pages;
-}
-
-static void count_resident_blocks(struct process_view *view, const uint32_t *row_of_site)
-{
-    const struct heap *heap = &view->facts.snapshot->heap;
-    struct block_cursor cursor = {0};
-    for (const struct block *block; (block = block_table_next(&heap->blocks, &cursor));) {
-        if (!row_of_site[block->site] || !block->size)
-            continue;
-        struct tally *row = &view->sites.rows.at[row_of_site[block->site] - 1];
-        struct range range = {block->address, block->address + block->size};
-        uint64_t resident = page_set_resident(&view->facts.survey->heaps.pages, range);
-        uint64_t weight = heap_weigh(heap, block).bytes;
-        if (block->address &
-            POOL_BIT) /* a pool need not lie in a heap, where pages were looked at */
-            row->now[RESIDENT] = UNKNOWN;
-        tally_add(row, RESIDENT,
-                  (int64_t)(weight == block->size ? resident : resident * weight / block->size));
-    }
-}
-
-static void count_touches(struct builder *builder)
-{
-    const struct process_facts *facts = &builder->view->facts;
-    struct amount *amounts =
-        touches_by_site(&facts->snapshot->touches, facts->sites->sites.count,
-                        has_pages(builder->view) ? &facts->survey->touched_pages : NULL);
-    for (site_id site = 0; site < facts->sites->sites.count; site++) {
-        if (!amounts[site].bytes)
-            continue;
-        struct tally *row = rows_of(builder, KIND_FAULT, site).site;
-        tally_add(row, SITE_BYTES, amounts[site].bytes);
-        tally_add(row, SITE_COUNT, amounts[site].parts);
-        tally_add(row, RESIDENT, amounts[site].bytes);
-    }
-    free(amounts);
-}
-
-static uint32_t count_heap_site(struct builder *builder, const struct heap *heap, site_id site)
-{
-    const struct site_usage *usage = &heap->sites.at[site];
-    struct amount live = builder->settings->at_peak ? heap_site_at_peak(heap, site) : usage->live;
-    if (site == SITE_UNSAMPLED || !usage->allocated.parts)
-        return 0;
-    struct site_rows rows = rows_of(builder, KIND_MALLOC, site);
-    tally_add(rows.module, MALLOC_BYTES, usage->live.bytes);
-    tally_add(rows.module, MALLOC_BLOCKS, usage->live.parts);
-    tally_add(rows.site, SITE_BYTES, live.bytes);
-    tally_add(rows.site, SITE_COUNT, live.parts);
-    tally_add(rows.site, ALLOCATED_BYTES, usage->allocated.bytes);
-    tally_add(rows.site, ALLOCATED_BLOCKS, usage->allocated.parts);
-    if (!has_pages(builder->view) || builder->settings->at_peak)
-        rows.site->now[RESIDENT] = UNKNOWN;
-    return rows.site - builder->view->sites.rows.at + 1;
-}
-
-static void count_heap_sites(struct builder *builder, ticks now)
-{
-    struct process_view *view = builder->view;
-    const struct heap *heap = &view->facts.snapshot->heap;
-    uint32_t *row_of_site = must_calloc(heap->sites.count, sizeof(*row_of_site));
-    for (site_id site = 0; site < heap->sites.count; site++)
-        row_of_site[site] = count_heap_site(builder, heap, site);
-    VEC_EACH (row, &view->modules.rows)
-        round_parts(row, MALLOC_BLOCKS);
-    VEC_EACH (row, &view->sites.rows) {
-        if (row->kind == KIND_MALLOC) {
-            round_parts(row, SITE_COUNT);
-            round_parts(row, ALLOCATED_BLOCKS);
-        }
-    }
-    if (has_pages(view))
-        count_resident_blocks(view, row_of_site);
-    if (builder->with_verdicts)
-        leaks_judge(&view->sites, row_of_site, heap, now);
-    free(row_of_site);
-}
-
-static void count_arenas(struct builder *builder)
-{
-    struct process_view *view = builder->view;
-    const struct annotations *annotations = &view->facts.snapshot->heap.annotations;
-    for (const struct arena *arena = NULL; (arena = annotations_next_arena(annotations, arena));) {
-        tally_add(category_row(view, label_text(view, arena->tag)), ARENA_BYTES,
-                  (int64_t)arena->size);
-        if (!builder->with_sites)
-            continue;
-        struct tally *row = rows_of(builder, KIND_ARENA, arena->site).site;
-        tally_add(row, SITE_BYTES, (int64_t)arena->size);
-        tally_add(row, SITE_COUNT, 1);
-        row->now[RESIDENT] = UNKNOWN;
-    }
-}
-
-static void move_from_heap(struct process_view *view, const char *category, int64_t bytes,
-                           int64_t blocks)
-{
-    const char *names[] = {category, category_name(CATEGORY_HEAP)};
-    for (int64_t i = 0, sign = 1; i < 2; i++, sign = -1) {
-        struct tally *row = category_row(view, names[i]);
-        tally_add(row, MALLOC_BYTES, sign * bytes);
-        tally_add(row, MALLOC_BLOCKS, sign * blocks);
-    }
-}
-
-static void count_tagged_blocks(struct process_view *view)
-{
-    const struct annotations *annotations = &view->facts.snapshot->heap.annotations;
-    for (size_t tag = 0; tag < annotations->tags.count; tag++)
-        if (annotations->tags.at[tag].blocks)
-            move_from_heap(view, label_text(view, tag), (int64_t)annotations->tags.at[tag].bytes,
-                           (int64_t)annotations->tags.at[tag].blocks);
+    if (sites)
+        site_counter_add_range(sites, KIND_RESERVE, reservation->first->owner.site,
+                               reservation->range, resident);
 }
 
 static void count_counter(struct process_view *view, const char *name, int64_t value)
@@ -247,7 +56,7 @@ static void count_counters(struct process_view *view)
     const struct snapshot *snapshot = view->facts.snapshot;
     view->counters.blank[SITE_COUNT] = view->facts.arenas_unknown ? UNKNOWN : 0;
     VEC_EACH (counter, &snapshot->heap.annotations.counters)
-        count_counter(view, label_text(view, counter->name),
+        count_counter(view, view->facts.sites->labels.at[counter->name],
                       counter->name == LABEL_TOO_MANY ? UNKNOWN : counter->value);
     if (snapshot->ignored_tags)
         count_counter(view, "nmt-bpf: second tags ignored", (int64_t)snapshot->ignored_tags);
@@ -262,6 +71,7 @@ static void count_totals(struct process_view *view)
     blank[RESERVED] = blank[COMMITTED] = facts->regions_known ? 0 : UNKNOWN;
     blank[RESIDENT] = facts->survey ? 0 : UNKNOWN;
     blank[MALLOC_BYTES] = blank[MALLOC_BLOCKS] = facts->coverage == COVERAGE_OFF ? UNKNOWN : 0;
+    blank[KEPT_BYTES] = UNKNOWN;
     blank[ARENA_BYTES] = facts->arenas_unknown ? UNKNOWN : 0;
     memcpy(view->modules.blank, blank, sizeof(view->modules.blank));
     memcpy(view->sites.blank, blank, sizeof(view->sites.blank));
@@ -281,36 +91,47 @@ static void count_totals(struct process_view *view)
     }
 }
 
+static void count_categories(struct process_view *view, const struct analysis_settings *settings,
+                             struct site_counter *sites)
+{
+    const struct process_facts *facts = &view->facts;
+    size_t place = 0;
+    categories_choose_patterns(view, settings->patterns);
+    categories_split_blocks(view);
+    categories_count_arenas(view);
+    categories_count_kept(view);
+    for (struct reservation each = {0};
+         facts->regions_known && reservation_next(&facts->snapshot->regions, &each);)
+        count_reservation(view, sites, &each, &place);
+}
+
+static void count_with_sites(struct process_view *view, const struct analysis_settings *settings,
+                             bool with_causes, ticks now)
+{
+    struct site_counter sites;
+    site_counter_init(&sites, view, settings);
+    site_counter_add_arenas(&sites);
+    count_categories(view, settings, &sites);
+    if (view->facts.coverage != COVERAGE_OFF)
+        site_counter_add_blocks(&sites, settings->leaks || with_causes, now);
+    if (view->facts.snapshot->touches.shards)
+        site_counter_add_touches(&sites);
+    if (with_causes)
+        causes_explain(view, &sites.blamer);
+    site_counter_free(&sites);
+}
+
 void view_build(struct process_view *view, const struct process_facts *facts,
                 const struct analysis_settings *settings, enum view_depth depth, ticks now)
 {
-    bool with_sites = depth >= VIEW_SITES;
     *view = (struct process_view){.facts = *facts};
-    struct builder builder = {.view = view,
-                              .settings = settings,
-                              .with_sites = with_sites,
-                              .with_verdicts = settings->leaks || depth == VIEW_CAUSES};
-    if (with_sites)
-        blamer_init(&builder.blamer, facts->sites, &settings->wrappers);
     count_totals(view);
     count_counters(view);
-    if (depth != VIEW_TOTALS) {
-        count_tagged_blocks(view);
-        count_arenas(&builder);
-    }
-    size_t place = 0;
-    for (struct reservation each = {0}; depth != VIEW_TOTALS && facts->regions_known &&
-                                        reservation_next(&facts->snapshot->regions, &each);)
-        count_reservation(&builder, &each, &place);
-    if (with_sites && facts->coverage != COVERAGE_OFF)
-        count_heap_sites(&builder, now);
-    if (with_sites && facts->snapshot->touches.shards)
-        count_touches(&builder);
-    if (depth == VIEW_CAUSES)
-        causes_explain(view, &builder.blamer);
+    if (depth == VIEW_CATEGORIES)
+        count_categories(view, settings, NULL);
+    else if (depth >= VIEW_SITES)
+        count_with_sites(view, settings, depth == VIEW_CAUSES, now);
     view->facts.survey = NULL;
-    blamer_free(&builder.blamer);
-    id_map_clear(&builder.lines_of_rows);
 }
 
 void view_compare(struct process_view *view, const struct process_view *baseline)

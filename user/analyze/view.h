@@ -1,7 +1,7 @@
 /* A process as reports show it: its snapshot summed by category, module and call site. */
 #pragma once
 
-#include "analyze/reservations.h"
+#include "analyze/patterns.h"
 #include "analyze/survey.h"
 #include "analyze/tally.h"
 #include "model/snapshot.h"
@@ -31,6 +31,7 @@ struct process_facts {
     const char *comm, *cgroup; /* the latter may be NULL */
     bool is_named_target, exited;
     bool regions_known, arenas_unknown;
+    bool has_pools; /* whose blocks need not lie in a heap */
     enum coverage coverage;
     const char *heap_note; /* why the coverage is what it is, or NULL */
     uint64_t lost_records;
@@ -39,17 +40,23 @@ struct process_facts {
     const struct site_table *sites;
     struct survey *survey; /* or NULL; only while the view is built */
     const struct timeline *timeline;
+    /* Names one module's frames for the patterns; NULL if all frames have their names. */
+    void (*name_module)(void *program, module_id module);
+    void *program;
 };
 
 struct analysis_settings {
     bool diff, leaks, at_peak;
-    string_vec wrappers; /* the user's patterns */
+    string_vec wrappers;            /* from --skip-frames */
+    struct pattern_table *patterns; /* or NULL */
 };
 
 struct process_view {
     struct process_facts facts;
     struct tally total;
     struct tally_table categories;
+    struct matcher matcher;
+    bool heap_is_split;                /* some blocks count in other categories */
     struct tally_table modules, sites; /* these need the frames named */
     struct id_map stretches; /* if measured: the start of each -> its resident bytes, plus 1 */
     struct tally_table causes;
@@ -70,10 +77,6 @@ void view_compare(struct process_view *view, const struct process_view *baseline
 /* Puts the rows in the order in which they are shown. */
 void view_sort(struct process_view *view, const struct analysis_settings *settings);
 void view_free(struct process_view *view);
-
-/* Its tag if it has one. */
-const char *view_category_of(const struct process_view *view,
-                             const struct reservation *reservation);
 
 /* Of the stretch that starts there; UNKNOWN if it was not measured. */
 int64_t view_resident_at(const struct process_view *view, uint64_t start);

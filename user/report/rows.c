@@ -1,8 +1,8 @@
 #include "report/rows.h"
 
+#include "analyze/categories.h"
 #include "analyze/causes.h"
 #include "analyze/leaks.h"
-#include "analyze/reservations.h"
 #include "report/stack_text.h"
 
 #include <inttypes.h>
@@ -117,6 +117,9 @@ static void fill_category(const struct row_source *source, struct row *row,
     add_changes(source, row, tally);
     if (source->settings->analysis.diff)
         add_number(row, "arena_bytes_change", tally->change[ARENA_BYTES]);
+    add_number(row, "kept_bytes", tally->now[KEPT_BYTES]);
+    if (source->settings->analysis.diff)
+        add_number(row, "kept_bytes_change", tally->change[KEPT_BYTES]);
 }
 
 static void add_accuracy(const struct row_source *source, struct row *row, enum site_kind kind)

@@ -176,6 +176,19 @@ static void write_table(const struct page *page, const char *title, const struct
         fprintf(page->out, "  and %zu more; --top N shows them\n", count - most);
 }
 
+static void write_categories(const struct page *page, const struct process_view *view)
+{
+    write_table(page, "category", &view->categories, SIZE_MAX);
+    if (!view->heap_is_split)
+        return;
+    fputs("  The blocks of every category lie in `heap`", page->out);
+    VEC_EACH (row, &view->categories.rows)
+        if (row->now[KEPT_BYTES] != UNKNOWN)
+            fprintf(page->out, "; beyond them, the allocator keeps %s",
+                    figure_words(page, row, KEPT_BYTES).text);
+    fputs(".\n", page->out);
+}
+
 static void write_counters(const struct page *page, const struct process_view *view)
 {
     if (view->counters.rows.count)
@@ -215,7 +228,7 @@ static void write_process(const struct page *page, const struct process_view *vi
     const struct analysis_settings *analysis = &page->settings->analysis;
     write_totals(page, view);
     if (by == BY_PROCESS || by == BY_CATEGORY)
-        write_table(page, "category", &view->categories, SIZE_MAX);
+        write_categories(page, view);
     if (by == BY_PROCESS || by == BY_COUNTER)
         write_counters(page, view);
     write_causes(page, view);

@@ -1,7 +1,7 @@
 /* The parts of the text report that name code: call sites, leak suspects and the map. */
 #include "analyze/blame.h"
+#include "analyze/categories.h"
 #include "analyze/leaks.h"
-#include "analyze/reservations.h"
 #include "report/stack_text.h"
 #include "report/text.h"
 

@@ -1,0 +1,21 @@
+/* Which category memory counts in: that of its tag, else of a pattern, else one of our own. */
+#pragma once
+
+#include "analyze/reservations.h"
+#include "analyze/view.h"
+
+/* Valid until the next call. A name that is spelled like a category of ours joins it. */
+struct tally *category_row(struct process_view *view, const char *name);
+
+/* Comes before all that follows. Has only those frames named that the patterns look at. */
+void categories_choose_patterns(struct process_view *view, struct pattern_table *patterns);
+
+const char *view_category_of(const struct process_view *view,
+                             const struct reservation *reservation);
+
+/* Moves blocks that have a tag or meet a pattern out of `heap`, which must hold them all. */
+void categories_split_blocks(struct process_view *view);
+void categories_count_arenas(struct process_view *view);
+
+/* Gives `heap` its KEPT_BYTES, if they can be told. */
+void categories_count_kept(struct process_view *view);
