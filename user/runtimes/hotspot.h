@@ -1,0 +1,23 @@
+/* Where a running HotSpot JVM keeps its memory, from the table of its own structures that libjvm
+ * exports for debuggers (gHotSpotVMStructs). Nothing that is read is trusted. */
+#pragma once
+
+#include "base/range.h"
+
+#define MAX_CODE_HEAPS 8
+
+/* The way into libjvm and its process. */
+struct library_access {
+    void *context;
+    uint64_t (*find)(void *context, const char *symbol); /* its address, or 0 */
+    bool (*read)(void *context, uint64_t address, void *to, size_t size);
+};
+
+/* What could not be told is empty. */
+struct hotspot_layout {
+    struct range java_heap, shared_classes, perf_data;
+    struct range code[2 * MAX_CODE_HEAPS]; /* each code heap, and the map of its segments */
+};
+
+/* False, with all of it empty, if the JVM has not made its heap yet. */
+bool hotspot_read_layout(const struct library_access *library, struct hotspot_layout *layout);

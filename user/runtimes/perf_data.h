@@ -1,0 +1,16 @@
+/* HotSpot's performance counters, as in its hsperfdata file. The bytes are not trusted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LARGEST_PERF_DATA (2 << 20) /* the most that -XX:PerfDataMemorySize accepts */
+
+struct class_counts {
+    int64_t loaded; /* and not unloaded since */
+    int64_t unloaded;
+};
+
+/* False unless the JVM has started, and all the counters that it takes are there and make sense. */
+bool perf_data_count_classes(const void *data, size_t size, struct class_counts *counts);
