@@ -1,12 +1,16 @@
 # make          builds build/nmt-bpf
 # make demo     tracks a small leaking program; with KERNEL=6.12, in a guest
 # make test     linters, unit tests, and end-to-end tests in guests
+# make install  into PREFIX (/usr/local), under DESTDIR; also make uninstall
+# make deb      builds build/nmt-bpf_VERSION_amd64.deb
+# make static   builds build/nmt-bpf-static, which needs no library
 # make bench    speed and memory
 VERSION := 0.1.0
 
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH=$$PATH:/usr/sbin command -v bpftool || echo bpftool)
 CFLAGS ?= -O2 -g -flto=auto
+LDFLAGS ?= -Wl,-z,relro,-z,now
 WARNINGS := -Wall -Wextra -Werror
 INCLUDES := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iinclude -Iuser -isystem build
 BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux \
@@ -57,5 +61,6 @@ clean:
 	rm -rf build
 
 -include user/preload/preload.mk
+include packaging/packaging.mk
 include tests/tests.mk
 -include $(OBJECTS:.o=.d)

@@ -23,7 +23,9 @@ static bool has_privilege(void)
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     unsigned needed = CAP_TO_MASK(CAP_SYS_ADMIN) | CAP_TO_MASK(CAP_SYS_PTRACE);
-    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & needed) == needed;
+    unsigned reads_any_file = CAP_TO_MASK(CAP_DAC_READ_SEARCH) | CAP_TO_MASK(CAP_DAC_OVERRIDE);
+    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & needed) == needed &&
+           sets[0].effective & reads_any_file;
 }
 
 static bool has_btf(void)
@@ -59,7 +61,8 @@ static const struct requirement {
 } requirements[] = {
     {"Linux 6.1 or later", kernel_is_recent, "this kernel is too old: boot Linux 6.1 or later"},
     {"privilege", has_privilege,
-     "not enough privilege: run it as root, with sudo (in a container, with --privileged)"},
+     "not enough privilege: run it as root, with sudo (in a container, with --privileged); it needs "
+     "CAP_SYS_ADMIN, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"},
     {"BTF", has_btf,
      "/sys/kernel/btf/vmlinux is missing: mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF"},
     {"/proc", proc_is_ours,
