@@ -1,7 +1,8 @@
 /* scrape: times scrapes of 500 idle processes over loopback, natively, from the request to the last
  * byte. Each one reads their status and cgroup from /proc, as the tracker does. Their regions are
  * real; 64 of them have a made-up heap, with 300 call sites of 16 frames. Prints the median in
- * milliseconds, and the number of series. */
+ * milliseconds, and the number of series. Client and server share one thread that never waits, so
+ * its CPU time is the time on an idle machine. */
 #include "../programs/ledger.h"
 
 #include "collect/collector.h"
@@ -107,7 +108,7 @@ static nanoseconds time_scrape(struct target *targets, size_t *series)
     struct http *http = http_open("0", write_page, targets);
     REQUIRE(http);
     union listen_address address = http_address(http);
-    nanoseconds start = clock_now();
+    nanoseconds start = clock_read(CLOCK_THREAD_CPUTIME_ID);
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     REQUIRE(connect(fd, &address.any, sizeof(address)) == 0);
     REQUIRE(write(fd, request, strlen(request)) > 0);
@@ -116,7 +117,7 @@ static nanoseconds time_scrape(struct target *targets, size_t *series)
         http_serve(http);
         got = recv(fd, answer + size, sizeof(answer) - 1 - size, MSG_DONTWAIT);
     }
-    nanoseconds spent = clock_now() - start;
+    nanoseconds spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
     answer[size] = '\0';
     REQUIRE(count_of(answer, "\nnmt_process_resident_bytes") == PROCESSES);
     REQUIRE(count_of(answer, "\nnmt_site_blocks") == MOST_PROCESSES_WITH_SITES * 10UL);

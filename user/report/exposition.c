@@ -13,6 +13,11 @@ static void shorten(char *text)
     snprintf(text + utf8_fitting_length(text, kept), ending, "...%08" PRIx32, hash);
 }
 
+void labels_copy(struct labels *to, const struct labels *from)
+{
+    memcpy(to, from, offsetof(struct labels, text) + from->length + 1);
+}
+
 void labels_add(struct labels *labels, const char *name, const char *value)
 {
     if (!value)
@@ -27,6 +32,7 @@ void labels_add(struct labels *labels, const char *name, const char *value)
             *end++ = '\\';
         *end++ = *at;
     }
+    labels->hash = hash_text(labels->hash, text);
     labels->length = stpcpy(end, "\"") - labels->text;
     free(text);
 }
@@ -43,7 +49,7 @@ void exposition_open(struct exposition *exposition, const struct metric_family *
 
 static bool is_new_series(struct exposition *exposition, size_t family, const struct labels *labels)
 {
-    uint64_t key = hash_mix(hash_text(0, labels->text), family);
+    uint64_t key = hash_mix(labels->hash, family);
     if (id_map_get(&exposition->seen, key))
         return false;
     id_map_put(&exposition->seen, key, true);
@@ -61,12 +67,16 @@ void exposition_add(struct exposition *exposition, size_t family, const struct l
     }
     FILE *out = exposition->samples[family].stream;
     exposition->series++;
-    fprintf(out, labels->length ? "%s{%s} " : "%s%s ", exposition->families[family].name,
-            labels->text);
+    fputs_unlocked(exposition->families[family].name, out);
+    if (labels->length) {
+        putc_unlocked('{', out);
+        fwrite_unlocked(labels->text, 1, labels->length, out);
+        putc_unlocked('}', out);
+    }
     if (exposition->families[family].in_thousandths)
-        fprintf(out, "%.3f\n", (double)value / 1000);
+        fprintf(out, " %.3f\n", (double)value / 1000);
     else
-        fprintf(out, "%" PRId64 "\n", value);
+        fprintf(out, " %" PRId64 "\n", value);
 }
 
 void exposition_close(struct exposition *exposition, FILE *out)

@@ -14,8 +14,11 @@ struct metric_family {
 
 struct labels {
     size_t length;
+    uint64_t hash;
     char text[MOST_LABELS * (2 * LONGEST_LABEL + 32)];
 };
+
+void labels_copy(struct labels *to, const struct labels *from);
 
 /* The value may be a target's raw bytes. One that is too long is cut, and ends with a hash of the
  * whole. NULL adds nothing. */

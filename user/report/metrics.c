@@ -91,11 +91,13 @@ static const struct metric_family families[METRICS] = {
                             "Series that this scrape had no room for."},
 };
 
+static const struct labels no_labels;
+
 struct writer {
     struct exposition exposition;
     const struct analysis_settings *analysis;
     size_t top;
-    struct labels labels;
+    struct labels of_process, labels;
 };
 
 static void add(struct writer *writer, enum metric metric, int64_t value)
@@ -103,18 +105,14 @@ static void add(struct writer *writer, enum metric metric, int64_t value)
     exposition_add(&writer->exposition, metric, &writer->labels, value);
 }
 
-static void clear_labels(struct writer *writer)
-{
-    writer->labels.text[writer->labels.length = 0] = '\0';
-}
-
 static void label_process(struct writer *writer, const struct process_facts *facts)
 {
     char pid[16];
     snprintf(pid, sizeof(pid), "%d", facts->pid);
-    clear_labels(writer);
+    labels_copy(&writer->labels, &no_labels);
     labels_add(&writer->labels, "pid", pid);
     labels_add(&writer->labels, "comm", facts->comm);
+    labels_copy(&writer->of_process, &writer->labels);
 }
 
 static void add_totals(struct writer *writer, const struct scraped_process *process)
@@ -163,8 +161,7 @@ static void add_counter(struct writer *writer, const struct tally *row)
 }
 
 /* Of too many categories, the largest have room. */
-static void add_named_rows(struct writer *writer, const struct process_facts *facts,
-                           struct tally_table *table,
+static void add_named_rows(struct writer *writer, struct tally_table *table,
                            void (*add_row)(struct writer *, const struct tally *))
 {
     bool was_full = writer->exposition.is_full;
@@ -173,7 +170,7 @@ static void add_named_rows(struct writer *writer, const struct process_facts *fa
     tally_table_sort(table);
     VEC_EACH (row, &table->rows) {
         writer->exposition.is_full |= row - table->rows.at >= MOST_NAMES;
-        label_process(writer, facts);
+        labels_copy(&writer->labels, &writer->of_process);
         add_row(writer, row);
     }
     writer->exposition.is_full = was_full;
@@ -220,7 +217,7 @@ static void add_sites(struct writer *writer, const struct process_view *view)
     VEC_EACH (row, &functions.rows) {
         if (of_kind[row->kind]++ >= writer->top)
             continue;
-        label_process(writer, &view->facts);
+        labels_copy(&writer->labels, &writer->of_process);
         labels_add(&writer->labels, "kind", site_kind_name(row->kind));
         labels_add(&writer->labels, "module", row->blame.module);
         labels_add(&writer->labels, "function", function_of(row));
@@ -253,8 +250,9 @@ static void add_details(struct writer *writer, const struct scrape *scrape)
             scrape->name_frames(process->owner);
         view_build(&view, &process->facts, writer->analysis, sites ? VIEW_SITES : VIEW_CATEGORIES,
                    0);
-        add_named_rows(writer, &view.facts, &view.categories, add_category);
-        add_named_rows(writer, &view.facts, &view.counters, add_counter);
+        label_process(writer, &view.facts);
+        add_named_rows(writer, &view.categories, add_category);
+        add_named_rows(writer, &view.counters, add_counter);
         add_sites(writer, &view);
         view_free(&view);
     }
@@ -264,7 +262,7 @@ static void add_own_figures(struct writer *writer, const struct scrape *scrape)
 {
     const struct tracker_statistics *own = &scrape->statistics;
     writer->exposition.is_full = false;
-    clear_labels(writer);
+    labels_copy(&writer->labels, &no_labels);
     add(writer, M_TRACKER_PROCESSES, (int64_t)scrape->processes.count);
     add(writer, M_TRACKER_RECORDS, (int64_t)own->records);
     add(writer, M_TRACKER_LOST, (int64_t)own->lost_records);
