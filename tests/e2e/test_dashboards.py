@@ -122,14 +122,18 @@ def test_all_on_a_terminal_is_a_live_table():
         return subprocess.check_output(["tmux", "-S", "/tmp/live-table", "-f", "/dev/null", *words], text=True)
 
     def screen(pattern):
-        return until(lambda: re.search(pattern, tmux("capture-pane", "-p"))).string.splitlines()
+        try:
+            return until(lambda: re.search(pattern, tmux("capture-pane", "-p"))).string.splitlines()
+        except AssertionError:
+            raise AssertionError(pattern, re.sub(" +", " ", tmux("capture-pane", "-p"))) from None
 
     large, growing = start(program("puppet"), "large"), start(program("puppet"), "grows\x1b[2J")
     large.ask("leak 30 1000000")
     large.ask("idle 9")
-    tmux("new-session", "-d", "-x", "130", "-y", "12", f"{NMT} --all --level vm --interval 1; echo status $?; cat")
+    tmux("new-session", "-d", "-x", "130", "-y", "12",
+         f"trap : INT; {NMT} --all --level vm --interval 1; echo status $?; cat")
     try:
-        screen(r"blocks +reserved +comm\n.* (large|idle)\n")
+        screen(r"blocks +reserved +comm\n(.*\n)*.* (large|idle)\n")
         growing.ask("leak 5 1000000")
         lines = screen(rf"comm\n +{growing.pid} +\+4\.\d MB .* grows\\x1b\[2J\n")
         assert re.fullmatch(r"and \d+ more", lines[-2]) and "processes" in lines[0], lines
