@@ -26,7 +26,7 @@ static char *draw(struct live_table *table, int seconds, const int64_t *sizes, s
 
 static void assert_in_order(char *text, const char *const *parts)
 {
-    for (const char *at = text; *parts; parts++)
+    for (const char *at = text; at && *parts; parts++)
         if (!(at = strstr(at, *parts)))
             fail_msg("%s\nis not in its place in\n%s", *parts, text);
     free(text);

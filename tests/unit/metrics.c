@@ -10,8 +10,9 @@ static void count_naming(void *count)
     ++*(size_t *)count;
 }
 
-/* Of `copies` processes like the scene's. The first is the largest. */
-static char *scrape_of(struct scene *scene, enum coverage coverage, size_t copies, size_t *named)
+/* Of `copies` processes like the scene's. The first is the largest. `named` is a size_t that
+ * counts those whose frames had to be named. */
+static char *scrape_of(struct scene *scene, enum coverage coverage, size_t copies, void *named)
 {
     struct scrape scrape = {.name_frames = count_naming, .statistics.cpu_milliseconds = 1005};
     struct process_view view;

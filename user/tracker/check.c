@@ -61,7 +61,8 @@ static const struct requirement {
 } requirements[] = {
     {"Linux 6.1 or later", kernel_is_recent, "this kernel is too old: boot Linux 6.1 or later"},
     {"privilege", has_privilege,
-     "not enough privilege: run it as root, with sudo (in a container, with --privileged); it needs "
+     "not enough privilege: run it as root, with sudo (in a container, with --privileged); it "
+     "needs "
      "CAP_SYS_ADMIN, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"},
     {"BTF", has_btf,
      "/sys/kernel/btf/vmlinux is missing: mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF"},
