@@ -1,8 +1,8 @@
-/* scrape: times scrapes of 500 idle processes over loopback, natively, from the request to the last
- * byte. Each one reads their status and cgroup from /proc, as the tracker does. Their regions are
- * real; 64 of them have a made-up heap, with 300 call sites of 16 frames. Prints the median in
- * milliseconds, and the number of series. Client and server share one thread that never waits, so
- * its CPU time is the time on an idle machine. */
+/* scrape FRAMES: times scrapes of 500 idle processes over loopback, natively, from the request to
+ * the last byte. Each one reads their status and cgroup from /proc, as the tracker does. Their
+ * regions are real; 64 of them have a made-up heap with 300 call sites of FRAMES frames, which is 1
+ * at level summary. Prints the median in milliseconds, and the number of series. Client and server
+ * share one thread that never waits, so its CPU time is the time on an idle machine. */
 #include "../programs/ledger.h"
 
 #include "collect/collector.h"
@@ -16,7 +16,6 @@
 
 #define PROCESSES 500
 #define SITES 300
-#define DEPTH 16
 #define FUNCTIONS 600
 #define ROUNDS 21
 
@@ -29,15 +28,15 @@ struct target {
     struct collector collector;
 };
 
-static void make_up_heap(struct target *target)
+static void make_up_heap(struct target *target, size_t depth)
 {
     uint64_t random = 1;
     module_id module = site_table_add_module(&target->sites, "/usr/bin/server");
     for (uint64_t i = 1; i <= SITES; i++) {
-        struct frame_address frames[DEPTH];
-        for (int level = 0; level < DEPTH; level++)
+        struct frame_address frames[MAX_FRAMES];
+        for (size_t level = 0; level < depth; level++)
             frames[level] = (struct frame_address){module, next_random(&random, FUNCTIONS)};
-        site_id site = site_table_intern(&target->sites, frames, DEPTH, STACK_WHOLE);
+        site_id site = site_table_intern(&target->sites, frames, depth, STACK_WHOLE);
         collector_add(&target->collector, &(struct event){.site = site, .block = {i << 12, i}});
     }
     collector_promote(&target->collector);
@@ -133,8 +132,10 @@ static int compare_times(const void *a, const void *b)
     return ORDER(*(const nanoseconds *)a, *(const nanoseconds *)b);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    size_t depth = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;
+    REQUIRE(depth > 0 && depth <= MAX_FRAMES);
     static struct target targets[PROCESSES];
     static struct budget budget = {.limit = SIZE_MAX};
     nanoseconds times[ROUNDS];
@@ -142,7 +143,7 @@ int main(void)
     for (int i = 0; i < PROCESSES; i++)
         start_target(&targets[i], &budget);
     for (int i = 0; i < MOST_PROCESSES_WITH_SITES; i++)
-        make_up_heap(&targets[i]);
+        make_up_heap(&targets[i], depth);
     for (int round = 0; round < ROUNDS; round++)
         times[round] = time_scrape(targets, &series);
     qsort(times, ROUNDS, sizeof(*times), compare_times);
