@@ -1,8 +1,9 @@
 #include "model/sites.h"
 
-/* With the room to grow, the entries that find them, their counts in each process and their names.
- */
-#define BYTES_A_SITE 160
+/* With the room to grow, the entries that find them, their counts in each process and their names;
+ * and with a site's row in a report and its stack in that report's text, which are most of it. */
+#define BYTES_A_SITE 900
+#define BYTES_A_LEVEL 40
 #define BYTES_A_FRAME 256
 
 void site_table_init(struct site_table *table, struct budget *budget)
@@ -91,7 +92,7 @@ site_id site_table_intern(struct site_table *table, const struct frame_address *
     if (id)
         return id;
 
-    size_t bytes = BYTES_A_SITE + depth * sizeof(frame_id) * 3 / 2;
+    size_t bytes = BYTES_A_SITE + depth * BYTES_A_LEVEL;
     if (!budget_take(table->budget, bytes))
         return SITE_OVER_BUDGET;
     table->bytes += bytes;
