@@ -4,7 +4,6 @@
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_SECONDS := 600
 FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-FUZZ_OBJECTS := $(KERNEL_FREE:%.c=build/fuzz/%.o)
 
 build/fuzz/%.o: %.c
 	@mkdir -p $(@D)
@@ -12,22 +11,34 @@ build/fuzz/%.o: %.c
 
 build/fuzz/user/report/html.o: user/report/page.html user/report/page.js
 
-build/fuzz/kernel-free.a: $(FUZZ_OBJECTS)
+build/%/kernel-free.a: $(addprefix build/%/, $(KERNEL_FREE:.c=.o))
 	$(RM) $@
 	$(AR) qcs $@ $^
 
 # A fuzzer stands in for a function NAME by defining __wrap_NAME.
+FUZZ_LINK = $(filter %.o, $^) $(filter %.a, $^) $(filter-out -lbpf, $(LDLIBS)) \
+	$$(nm --defined-only $< | sed -n 's/.* __wrap_/-Wl,--wrap=/p')
+
 $(FUZZERS:%=build/fuzz/%): build/fuzz/%: build/fuzz/tests/fuzz/%.o build/fuzz/kernel-free.a
-	$(CLANG) $(FUZZ_FLAGS) -o $@ $(filter %.o, $^) $(filter %.a, $^) $(filter-out -lbpf, $(LDLIBS)) \
-		$$(nm --defined-only $< | sed -n 's/.* __wrap_/-Wl,--wrap=/p')
+	$(CLANG) $(FUZZ_FLAGS) -o $@ $(FUZZ_LINK)
 
-build/fuzz/requests: build/fuzz/user/tracker/answers.o build/fuzz/tests/unit/scene.o
+# The quick run shares the unit tests' objects, so it has the sanitizers but mutates almost blindly.
+build/fuzz/quick/%.o: tests/fuzz/%.c
+	@mkdir -p $(@D)
+	$(CLANG) $(INCLUDES) $(WARNINGS) -O1 -gdwarf-4 -fsanitize-coverage=inline-8bit-counters,pc-table -MD -MP -c -o $@ $<
 
-fuzz-programs: $(FUZZERS:%=build/fuzz/%)
+$(FUZZERS:%=build/fuzz/quick/%): %: %.o build/sanitized/kernel-free.a
+	$(CC) $(SANITIZE) -o $@ $(shell $(CLANG) -print-file-name=libclang_rt.fuzzer-x86_64.a) $(FUZZ_LINK) -lstdc++
+
+REQUESTS_NEED := user/tracker/answers.o tests/unit/scene.o
+build/fuzz/requests: $(REQUESTS_NEED:%=build/fuzz/%)
+build/fuzz/quick/requests: $(REQUESTS_NEED:%=build/sanitized/%)
+
+fuzz-programs: $(FUZZERS:%=build/fuzz/quick/%)
 
 fuzz:
 	@scripts/install-packages build test
-	@$(MAKE) --silent fuzz-programs
+	@$(MAKE) --silent $(FUZZERS:%=build/fuzz/%)
 	@tests/fuzz/run -t $(FUZZ_SECONDS) $(FUZZERS)
 
--include $(wildcard build/fuzz/*/*.d build/fuzz/*/*/*.d)
+-include $(wildcard build/fuzz/*/*.d build/fuzz/*/*/*.d build/sanitized/user/tracker/*.d)

@@ -40,7 +40,8 @@ bool space_survey(struct space *space, enum survey_depth depth, struct heap_stat
     (void)space;
     (void)depth;
     struct heap_part part = {.kind = HEAP_TRACKED, .range = HEAP};
-    *survey = (struct survey){.heaps = {settings, &scene->collector.snapshot.heap, scene->now}};
+    *survey =
+        (struct survey){.heaps = {settings, &scene->collector.snapshot.heap, .now = scene->now}};
     heap_part_begin(&survey->heaps, &part);
     for (uint64_t at = 16; at < 1024; at += 16)
         heap_part_add(&survey->heaps, &part,

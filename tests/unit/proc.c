@@ -44,6 +44,11 @@ TEST(a_name_cannot_forge_a_status_line)
     assert_int_equal(status.mapped, 8192);
 }
 
+TEST(a_size_is_never_above_the_address_space)
+{
+    assert_int_equal(proc_parse_bytes("Rss: 16397105843297379215 kB", "Rss:"), ARCH_USER_END);
+}
+
 TEST(only_regular_files_inside_the_root_are_opened)
 {
     static const char *const names[] = {"file", "fifo", "absolute", "relative"};
@@ -65,4 +70,4 @@ TEST(only_regular_files_inside_the_root_are_opened)
 }
 
 SUITE(proc, CASE(maps_lines_become_reservations), CASE(a_name_cannot_forge_a_status_line),
-      CASE(only_regular_files_inside_the_root_are_opened))
+      CASE(a_size_is_never_above_the_address_space), CASE(only_regular_files_inside_the_root_are_opened))
