@@ -46,7 +46,8 @@ def test_tracker_stays_flat_and_the_leaker_exact():
                            for each in (memory, descriptors))
     compilers = {row["pid"] for row in rows if row["comm"] == "cc1"}
     print(f"by quarter: anonymous memory {memory}, descriptors {descriptors}; {blocks} blocks leaked;",
-          f"{len({row['pid'] for row in rows})} processes, {len(compilers)} of them cc1;", tracker.statistics, flush=True)
+          f"{len({row['pid'] for row in rows})} processes, {len(compilers)} of them cc1;",
+          tracker.statistics, flush=True)
     assert len(compilers) > SECONDS / 120
     assert len({row["resident_bytes"] for row in rows if row["comm"] == "redis-server"}) > SECONDS / 120
     equal(pick(tracker.statistics, "lost_records", "broken_invariants", "skipped_reports"), (0, 0, 0))

@@ -79,9 +79,9 @@ static int obtain(const struct options *options, struct buffer *text)
 
 static int deliver(const struct options *options, const struct buffer *text)
 {
-    FILE *out = options->output
-                    ? fdopen(caller_open(options->output, O_WRONLY | O_CREAT | O_TRUNC), "w")
-                    : stdout;
+    int fd = options->output ? caller_open(options->output, O_WRONLY | O_CREAT | O_TRUNC)
+                             : STDOUT_FILENO;
+    FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
     if (out && fwrite(text->data, 1, text->size, out) == text->size && fclose(out) == 0)
         return 0;
     return errno == EPIPE ? 0
