@@ -1,6 +1,7 @@
 #include "options.h"
 #include "tracker/asking.h"
 #include "tracker/check.h"
+#include "tracker/replaying.h"
 #include "tracker/run.h"
 
 #include <unistd.h>
@@ -19,6 +20,9 @@ static int act(const struct options *options)
     case ACTION_HEAP:
     case ACTION_QUERY:
         return asking_run(options);
+    case ACTION_REPORT:
+    case ACTION_DUMP:
+        return replaying_run(options);
     default:
         return tracker_run(options);
     }

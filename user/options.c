@@ -1,7 +1,8 @@
 #include "options.h"
 
 #include "base/log.h"
-#include "base/values.h"
+#include "options_parser.h"
+#include "serve/address.h"
 
 #include <getopt.h>
 #include <pwd.h>
@@ -10,17 +11,7 @@
 #define LARGEST_RING (1ULL << 30)
 #define LEAST_MEMORY (1ULL << 20)
 #define LARGEST_SAMPLE (1ULL << 36)
-#define UNSET (-1)
-
-/* Options whose default depends on others are UNSET here until all are read. */
-struct parser {
-    struct options *options;
-    const char *name; /* of the option being read */
-    int level, by, format, question;
-    bool views_given;
-    bool overhead_given;
-    const char *needs_all; /* an option that was given and means nothing without --all */
-};
+#define LEAST_RECORD_LIMIT (1 << 10)
 
 static int bad_value(const struct parser *parser, const char *value, const char *expected)
 {
@@ -154,6 +145,11 @@ enum option_id {
     OPTION_RINGS,
     OPTION_PRELOAD,
     OPTION_PATTERNS,
+    OPTION_RECORD,
+    OPTION_RECORD_LIMIT,
+    OPTION_RECORD_KEEP,
+    OPTION_FORCE,
+    OPTION_AT,
 };
 
 #define FLAG(name, id)                                                                             \
@@ -201,13 +197,16 @@ static const struct option known_options[] = {
     VALUE("rings", OPTION_RINGS),
     FLAG("preload", OPTION_PRELOAD),
     VALUE("patterns", OPTION_PATTERNS),
+    VALUE("record", OPTION_RECORD),
+    VALUE("record-limit", OPTION_RECORD_LIMIT),
+    VALUE("record-keep", OPTION_RECORD_KEEP),
+    FLAG("force", OPTION_FORCE),
+    VALUE("at", OPTION_AT),
     FLAG("verbose", 'v'),
     FLAG("help", 'h'),
     FLAG("version", 'V'),
     {0},
 };
-
-static const char *const formats[] = {"text", "csv", "json", "folded", "pprof", "html", NULL};
 
 static bool *flag_of(struct options *options, int id)
 {
@@ -232,6 +231,8 @@ static bool *flag_of(struct options *options, int id)
         return &options->faults;
     case OPTION_PRELOAD:
         return &options->preload;
+    case OPTION_FORCE:
+        return &options->record.force;
     case 'v':
         return &options->verbose;
     default:
@@ -269,7 +270,7 @@ static int take_report_option(struct parser *parser, int id, const char *value)
     case OPTION_BY:
         return take_choice(parser, value, groupings, &parser->by);
     case OPTION_FORMAT:
-        return take_choice(parser, value, formats, &parser->format);
+        return take_choice(parser, value, format_names, &parser->format);
     case OPTION_SCALE:
         return take_choice(parser, value, scales, &report->scale);
     case OPTION_TOP:
@@ -284,6 +285,44 @@ static int take_report_option(struct parser *parser, int id, const char *value)
         parser->options->output = strcmp(value, "-") == 0 ? NULL : value;
         return 0;
     }
+}
+
+static int take_moment(const struct parser *parser, const char *value)
+{
+    struct point_in_time time;
+    if (!parse_point_in_time(value, &time))
+        return bad_value(parser, value,
+                         "a time since the recording's start, such as 90s, or a date with its "
+                         "zone, such as 2025-03-01T14:30:05Z");
+    VEC_PUSH(&parser->options->times, time);
+    return 0;
+}
+
+static int take_recording_option(struct parser *parser, int id, const char *value)
+{
+    struct record_options *record = &parser->options->record;
+    switch (id) {
+    case OPTION_RECORD:
+        record->path = value;
+        return *value && strcmp(value, "-") != 0 ? 0 : bad_value(parser, value, "a file's name");
+    case OPTION_RECORD_LIMIT:
+        return take_size(parser, value, &record->limit, LEAST_RECORD_LIMIT, UINT64_MAX,
+                         "a size of at least 1K, such as 100M");
+    case OPTION_RECORD_KEEP:
+        return take_count(parser, value, &record->keep, 1);
+    case OPTION_AT:
+        return take_moment(parser, value);
+    default:
+        return take_report_option(parser, id, value);
+    }
+}
+
+/* Whether an option says how to track, rather than how to report. */
+static bool is_for_tracking(int id)
+{
+    return id == 'p' || (id >= OPTION_ALL && id < OPTION_MAX_MEMORY) || id == OPTION_STATISTICS ||
+           id == OPTION_FAULTS ||
+           (id >= OPTION_LISTEN && id <= OPTION_FORCE && id != OPTION_PATTERNS);
 }
 
 static int take_option(struct parser *parser, int id, const char *value)
@@ -329,14 +368,16 @@ static int take_option(struct parser *parser, int id, const char *value)
         return take_count(parser, value, &options->rings, 1);
     case OPTION_LISTEN:
         options->listen = value;
-        return 0;
+        return listen_address_parse(value, &(union listen_address){0})
+                   ? 0
+                   : bad_value(parser, value, LISTEN_ADDRESS_FORMS);
     case OPTION_PATTERNS:
         return take_pattern(&options->pattern_files, value);
     case OPTION_MAX_MEMORY:
         return take_size(parser, value, &options->max_memory, LEAST_MEMORY, UINT64_MAX,
                          "a size of at least 1M, such as 512M");
     default:
-        return take_report_option(parser, id, value);
+        return take_recording_option(parser, id, value);
     }
 }
 
@@ -373,11 +414,15 @@ static int take_question(struct parser *parser, const char *word)
 /* A word outside any option: an action and its operands, or one more of `-p $(pidof NAME)`. */
 static int take_word(struct parser *parser, int previous_id, const char *word)
 {
-    static const char *const actions[] = {"check", "heap", "query", NULL};
+    static const char *const actions[] = {"check", "heap", "query", "report", "dump", NULL};
     struct options *options = parser->options;
     bool asks = options->action == ACTION_HEAP || options->action == ACTION_QUERY;
     int action = parse_choice(word, actions);
     parser->name = "pid";
+    if (options->action == ACTION_REPORT || options->action == ACTION_DUMP) {
+        VEC_PUSH(&options->files, word);
+        return 0;
+    }
     if ((previous_id == 'p' || asks) && word[0] >= '0' && word[0] <= '9')
         return take_pids(parser, word);
     if (options->action == ACTION_QUERY && parser->question == UNSET)
@@ -407,6 +452,8 @@ static int read_arguments(struct parser *parser, int argc, char **argv)
             continue;
         }
         parser->name = name_of(previous_id = id);
+        if (is_for_tracking(id))
+            parser->tracking_option = parser->name;
         if (flag_of(options, id))
             *flag_of(options, id) = true;
         else if (take_option(parser, id, optarg) < 0)
@@ -414,101 +461,6 @@ static int read_arguments(struct parser *parser, int argc, char **argv)
     }
     options->command = optind < argc ? argv + optind : NULL;
     return 0;
-}
-
-static int format_by_extension(const char *path)
-{
-    static const char *const others[] = {"txt", "jsonl", "ndjson", "gz", "pb", "prof", "htm", NULL};
-    static const enum format meanings[] = {FORMAT_TEXT,  FORMAT_JSON,  FORMAT_JSON, FORMAT_PPROF,
-                                           FORMAT_PPROF, FORMAT_PPROF, FORMAT_HTML};
-    const char *dot = path ? strrchr(basename(path), '.') : NULL;
-    int other = dot ? parse_choice(dot + 1, others) : UNSET;
-    if (other != UNSET)
-        return (int)meanings[other];
-    return dot ? parse_choice(dot + 1, formats) : UNSET;
-}
-
-static void settle_report(const struct parser *parser, bool to_terminal)
-{
-    struct options *options = parser->options;
-    struct report_settings *report = &options->report;
-    int format = parser->format != UNSET ? parser->format : format_by_extension(options->output);
-    if (format == UNSET)
-        format = to_terminal ? FORMAT_TEXT : FORMAT_CSV;
-    report->format = format;
-    bool ranks_sites = report->analysis.leaks || report->analysis.at_peak;
-    report->by = ranks_sites && format != FORMAT_TEXT ? BY_SITE : BY_PROCESS;
-    if (parser->by != UNSET)
-        report->by = parser->by;
-    report->all_processes = options->all;
-}
-
-static void settle_tracking(const struct parser *parser)
-{
-    struct options *options = parser->options;
-    options->level = options->all && !options->sample_bytes ? LEVEL_SUMMARY : LEVEL_DETAIL;
-    if (parser->level != UNSET)
-        options->level = parser->level;
-    if (!options->interval)
-        options->interval = options->command ? NEVER : 5 * SECOND;
-    if (options->all && !parser->overhead_given)
-        options->max_overhead = 0.02;
-    if (!options->ring_size)
-        options->ring_size = (options->all ? 16 : 32) << 20;
-    while (options->ring_size & (options->ring_size - 1)) /* up to a power of two */
-        options->ring_size += options->ring_size & -options->ring_size;
-}
-
-static const char *find_conflict(const struct options *options, bool to_terminal)
-{
-    const struct report_settings *report = &options->report;
-    bool ranks_sites = report->analysis.leaks || report->analysis.at_peak;
-    int targets = options->all + (options->pids.count > 0) + (options->command != NULL);
-    if (targets == 0)
-        return "nothing to track: give -p PID, --all, or -- COMMAND; see --help";
-    if (targets > 1)
-        return "give only one of -p PID, --all (or --comm, --cgroup, --user) and -- COMMAND";
-    if (options->sample_bytes && options->level != LEVEL_DETAIL)
-        return "--sample chooses which whole stacks to take: use it with --level detail";
-    if (ranks_sites && options->level == LEVEL_VM)
-        return "--leaks and --at-peak need heap blocks: use --level summary or detail";
-    if (report->analysis.at_peak && (report->analysis.leaks || report->analysis.diff))
-        return "--at-peak shows one past moment: leave out --leaks and --diff";
-    if (ranks_sites && report->format != FORMAT_TEXT && report->by != BY_SITE)
-        return "--leaks and --at-peak list call sites: use --by site, or leave --by out";
-    if (report->analysis.diff && report->by == BY_REGION)
-        return "--diff compares by process, category, module or site, not by region";
-    if (report->analysis.diff &&
-        (report->format == FORMAT_FOLDED || report->format == FORMAT_PPROF))
-        return "a profile holds no changes: use --diff with text, csv, json or html";
-    if (report->granule || report->heap_views)
-        return "--granule and --show go with `nmt-bpf heap`";
-    if (report->format == FORMAT_PPROF && to_terminal)
-        return "a pprof profile is binary: write it to a file with -o";
-    return NULL;
-}
-
-/* Answers are text unless another format is asked for, in a pipe too. */
-static const char *settle_question(const struct parser *parser)
-{
-    struct options *options = parser->options;
-    struct report_settings *report = &options->report;
-    settle_report(parser, true);
-    options->question = options->action == ACTION_HEAP ? ASK_HEAP : parser->question;
-    if (!parser->views_given) /* maps in text are long */
-        report->heap_views =
-            report->format == FORMAT_HTML || report->granule ? SHOW_ALL : SHOW_ALL & ~SHOW_MAPS;
-    report->granule = report->granule ?: USUAL_GRANULE;
-    if (options->pids.count != 1 || options->all || options->command ||
-        (int)options->question == UNSET)
-        return "give one process: `nmt-bpf heap -p PID` or `nmt-bpf query PID WHAT`";
-    if (parser->by != UNSET || report->analysis.diff || report->analysis.leaks ||
-        report->analysis.at_peak)
-        return "the question says what is shown: leave out --by, --diff, --leaks and --at-peak";
-    if (options->question == ASK_HEAP && report->format != FORMAT_TEXT &&
-        report->format != FORMAT_JSON && report->format != FORMAT_HTML)
-        return "heap state comes as text, json or html";
-    return NULL;
 }
 
 int options_parse(struct options *options, int argc, char **argv, bool output_is_terminal)
@@ -521,23 +473,7 @@ int options_parse(struct options *options, int argc, char **argv, bool output_is
         .options = options, .level = UNSET, .by = UNSET, .format = UNSET, .question = UNSET};
     if (read_arguments(&parser, argc, argv) < 0)
         return -1;
-    if (options->action == ACTION_HEAP || options->action == ACTION_QUERY) {
-        const char *problem = settle_question(&parser);
-        return problem ? log_failure("%s", problem) : 0;
-    }
-    if (options->action != ACTION_TRACK)
-        return 0;
-    const struct selection *selection = &options->selection;
-    bool to_terminal = output_is_terminal && !options->output;
-    options->all |= selection->comms.count || selection->cgroups.count || selection->users.count;
-    settle_tracking(&parser);
-    settle_report(&parser, to_terminal);
-    const char *conflict = find_conflict(options, to_terminal);
-    if (conflict)
-        return log_failure("%s", conflict);
-    if (parser.needs_all && !options->all)
-        return log_failure("--%s goes with --all", parser.needs_all);
-    return 0;
+    return options_settle(&parser, output_is_terminal && !options->output);
 }
 
 void options_free(struct options *options)
@@ -548,5 +484,7 @@ void options_free(struct options *options)
     VEC_FREE(&options->selection.users);
     string_vec_free(&options->report.analysis.wrappers);
     string_vec_free(&options->pattern_files);
+    VEC_FREE(&options->files);
+    VEC_FREE(&options->times);
     pool_functions_free(&options->pools);
 }

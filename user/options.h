@@ -2,20 +2,36 @@
 #pragma once
 
 #include "allocators/functions.h"
-#include "base/clock.h"
+#include "base/values.h"
 #include "proc/proc.h"
 #include "report/report.h"
 #include "serve/request.h"
 
 enum { EXIT_USAGE = 2 };
 
-enum action { ACTION_TRACK, ACTION_CHECK, ACTION_HEAP, ACTION_QUERY, ACTION_HELP, ACTION_VERSION };
+enum action {
+    ACTION_TRACK,
+    ACTION_CHECK,
+    ACTION_HEAP,
+    ACTION_QUERY,
+    ACTION_REPORT,
+    ACTION_DUMP,
+    ACTION_HELP,
+    ACTION_VERSION
+};
 enum level { LEVEL_VM, LEVEL_SUMMARY, LEVEL_DETAIL };
 
 /* Narrows --all. A process must match one entry of each list that has any. */
 struct selection {
     string_vec comms, cgroups; /* patterns */
     VEC(uid_t) users;
+};
+
+struct record_options {
+    const char *path; /* or NULL */
+    uint64_t limit;   /* of a file; 0 is none */
+    size_t keep;      /* files; 0 is all */
+    bool force;
 };
 
 struct options {
@@ -42,6 +58,10 @@ struct options {
     const char *output; /* NULL for standard output */
     const char *listen; /* or NULL */
     bool statistics, verbose;
+
+    struct record_options record;
+    VEC(const char *) files; /* recordings to read */
+    VEC(struct point_in_time) times;
 };
 
 /* Returns -1 after saying what is wrong. options_free is due either way. */

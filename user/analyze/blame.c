@@ -90,6 +90,7 @@ struct site_summary blamer_summarize(struct blamer *blamer, site_id site)
             summary.blame = (struct blame){part->blamed ?: frame->symbols.at,
                                            site_table_module_name(table, frame->module)};
     }
+    summary.functions = summary.names;
     if (summary.blame.symbol)
         summary.names = hash_mix(summary.names, summary.blame.symbol->line);
     return summary;

@@ -20,6 +20,7 @@ void blamer_free(struct blamer *blamer);
 
 struct site_summary {
     struct blame blame; /* the first function outside the allocator, libc and wrappers */
+    uint64_t functions; /* equal for sites with the same functions and end */
     uint64_t names;     /* equal for sites with the same functions, blamed line and end */
     uint64_t lines;     /* equal if all their lines are the same too */
 };

@@ -27,7 +27,10 @@ static struct site_rows rows_of(struct site_counter *counter, enum site_kind kin
     struct site_summary summary = blamer_summarize(&counter->blamer, site);
     const char *module = summary.blame.module ?: "";
     struct tally pattern = {
-        .key = hash_mix(summary.names, kind), .site = site, .kind = kind, .blame = summary.blame};
+        .key = hash_mix(counter->settings->ignores_lines ? summary.functions : summary.names, kind),
+        .site = site,
+        .kind = kind,
+        .blame = summary.blame};
     struct site_rows rows = {
         tally_row(&counter->view->modules,
                   &(struct tally){.key = hash_text(0, module), .name = module}),

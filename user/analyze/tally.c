@@ -13,6 +13,7 @@ struct tally *tally_row(struct tally_table *table, const struct tally *pattern)
         struct tally fresh = {.key = pattern->key,
                               .name = pattern->name,
                               .site = pattern->site,
+                              .table = pattern->table,
                               .kind = pattern->kind,
                               .blame = pattern->blame};
         memcpy(fresh.now, table->blank, sizeof(fresh.now));

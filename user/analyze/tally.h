@@ -44,6 +44,7 @@ struct tally {
 
     /* Sites that read alike share a row, and the first stands for them. */
     site_id site;
+    const struct site_table *table; /* NULL unless the site is of another recording */
     uint8_t kind;
     bool lines_differ;
     struct blame {

@@ -11,12 +11,12 @@ static void thin_out(struct timeline *timeline)
                        timeline->points.at[timeline->points.count - 2].time;
 }
 
-void timeline_sample(struct timeline *timeline, const struct snapshot *snapshot, ticks now,
+bool timeline_sample(struct timeline *timeline, const struct snapshot *snapshot, ticks now,
                      bool last)
 {
     size_t count = timeline->points.count;
     if (count && !last && now <= timeline->points.at[count - 1].time + timeline->stride)
-        return;
+        return false;
     if (count == MOST_POINTS)
         thin_out(timeline);
     struct timeline_point point = {.time = now, .malloc_bytes = snapshot->heap.totals.bytes};
@@ -24,4 +24,5 @@ void timeline_sample(struct timeline *timeline, const struct snapshot *snapshot,
         REGIONS_IN (region, &snapshot->regions, each.range)
             point.committed[each.category] += region->prot ? range_size(region->range) : 0;
     VEC_PUSH(&timeline->points, point);
+    return true;
 }

@@ -16,6 +16,7 @@ struct timeline {
     ticks stride;
 };
 
-/* Adds a point if one is due, or if `last` says that no other will follow. */
-void timeline_sample(struct timeline *timeline, const struct snapshot *snapshot, ticks now,
+/* Adds a point if one is due, or if `last` says that no other will follow. False if it adds none.
+ */
+bool timeline_sample(struct timeline *timeline, const struct snapshot *snapshot, ticks now,
                      bool last);

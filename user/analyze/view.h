@@ -16,6 +16,8 @@ enum coverage {
     COVERAGE_SAMPLED
 };
 
+#define NOTE_OVER_BUDGET "blocks were left out to stay within --max-memory"
+
 const char *coverage_name(enum coverage coverage);
 
 /* What the kernel counts, in bytes. */
@@ -47,7 +49,8 @@ struct process_facts {
 
 struct analysis_settings {
     bool diff, leaks, at_peak;
-    string_vec wrappers;            /* from --skip-frames */
+    bool ignores_lines;  /* sites that differ only in them share a row, to compare two builds */
+    string_vec wrappers; /* from --skip-frames */
     struct pattern_table *patterns; /* or NULL */
 };
 

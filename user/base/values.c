@@ -1,5 +1,6 @@
 #include "base/values.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -38,6 +39,37 @@ bool parse_duration(const char *text, nanoseconds *duration)
         return false;
     *duration = (nanoseconds)value;
     return true;
+}
+
+static bool parse_date(const char *text, nanoseconds *time)
+{
+    const int first_year = 70;
+    const int last_year = 300;
+    struct tm parts = {0};
+    char *rest = strptime(text, " %Y-%m-%d", &parts);
+    rest = rest && *rest && strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M", &parts) : NULL;
+    if (rest && *rest == ':')
+        rest = strptime(rest + 1, "%S", &parts);
+    nanoseconds fraction = 0;
+    if (rest && *rest == '.')
+        for (nanoseconds worth = SECOND / 10; isdigit((unsigned char)*++rest); worth /= 10)
+            fraction += (*rest - '0') * worth;
+    if (rest && !is_word(rest, "z") && !is_word(rest, "utc") &&
+        !((rest = strptime(rest, " %z", &parts)) && is_word(rest, "")))
+        return false;
+    if (!rest || parts.tm_year < first_year || parts.tm_year > last_year)
+        return false;
+    long zone = parts.tm_gmtoff;
+    *time = (timegm(&parts) - zone) * SECOND + fraction;
+    return true;
+}
+
+bool parse_point_in_time(const char *text, struct point_in_time *point)
+{
+    const char *unsigned_text = text + strspn(text, SPACES "+");
+    *point = (struct point_in_time){.text = text};
+    point->is_offset = parse_duration(unsigned_text, &point->time);
+    return point->is_offset || parse_date(text, &point->time);
 }
 
 bool parse_size(const char *text, uint64_t *bytes)

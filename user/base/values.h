@@ -15,6 +15,15 @@ bool parse_quantity(const char *text, const struct unit *units, double *value);
 
 bool parse_duration(const char *text, nanoseconds *duration);
 
+struct point_in_time {
+    const char *text;
+    nanoseconds time; /* since 1970, or since some start */
+    bool is_offset;
+};
+
+/* A duration, or RFC 3339 with its zone; the seconds may be left out. */
+bool parse_point_in_time(const char *text, struct point_in_time *point);
+
 /* K, KB and KiB all mean 1024. */
 bool parse_size(const char *text, uint64_t *bytes);
 

@@ -55,16 +55,6 @@ void collector_add(struct collector *collector, const struct event *event)
         collector_promote(collector);
 }
 
-static void free_event(const struct event *event)
-{
-    if (event_has_backing(event)) {
-        backing_drop(event->mapping.backing);
-    } else if (event->kind == EVENT_READING_END) {
-        region_map_clear(event->reading);
-        free(event->reading);
-    }
-}
-
 void collector_promote(struct collector *collector)
 {
     if (!collector->generation.count)
@@ -75,7 +65,7 @@ void collector_promote(struct collector *collector)
         if (event_is_for_heap(event))
             continue;
         replay_event(&collector->replay, &collector->snapshot, event);
-        free_event(event);
+        event_free(event);
         collector->mapping_events--;
     }
     collector->generation.count = 0;

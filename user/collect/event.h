@@ -81,5 +81,15 @@ static inline bool event_has_backing(const struct event *event)
            event->kind == EVENT_THREAD_NAME;
 }
 
+static inline void event_free(const struct event *event)
+{
+    if (event_has_backing(event)) {
+        backing_drop(event->mapping.backing);
+    } else if (event->kind == EVENT_READING_END) {
+        region_map_clear(event->reading);
+        free(event->reading);
+    }
+}
+
 /* A begin whose end was lost would wait for ever; beyond this many, the oldest goes. */
 #define MAX_OPEN_CALLS 4096

@@ -8,14 +8,6 @@
 #define LARGEST_GUARD (1 << 20)
 #define GUARD_ZONE (128 << 10) /* at the foot of a stack, where a JVM maps guards of its own */
 
-/* A munmap, mremap or shmdt that has begun. Another thread may map the range again before it ends.
- */
-struct open_release {
-    uint64_t begin;
-    struct region_map source; /* the range as it was at the begin */
-    struct region_map doomed; /* the same, less what has been mapped since */
-};
-
 static void touch(struct replay *replay, struct range range)
 {
     if (replay->reading)

@@ -3,6 +3,14 @@
 
 #include "collect/event.h"
 
+/* A munmap, mremap or shmdt that has begun. Another thread may map the range again before it ends.
+ */
+struct open_release {
+    uint64_t begin;
+    struct region_map source; /* the range as it was at the begin */
+    struct region_map doomed; /* the same, less what has been mapped since */
+};
+
 /* What outlasts a generation. All zeroes is the start. */
 struct replay {
     VEC(struct open_release) releases;

@@ -157,7 +157,7 @@ static void add_verdict(struct row *row, const struct leak_verdict *verdict)
 
 static void fill_site(const struct row_source *source, struct row *row, const struct tally *tally)
 {
-    const struct site_table *sites = source->view->facts.sites;
+    const struct site_table *sites = tally->table ?: source->view->facts.sites;
     const struct symbol *blamed = tally->blame.symbol;
     add_text(row, "kind", site_kind_name(tally->kind));
     add_text(row, "module", tally->blame.module ?: "");

@@ -74,7 +74,7 @@ static void write_site(const struct page *page, const struct process_view *view,
                 reason);
     }
     putc('\n', page->out);
-    write_stack(page, view->facts.sites, row);
+    write_stack(page, row->table ?: view->facts.sites, row);
 }
 
 void write_sites(const struct page *page, const struct process_view *view, bool only_blocks)

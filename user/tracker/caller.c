@@ -9,6 +9,7 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct caller {
@@ -49,4 +50,15 @@ int caller_open(const char *path, int flags)
     setfsgid(group);
     errno = error;
     return fd >= 0 || errno != EACCES ? fd : path_open(path, flags, caller.user);
+}
+
+int caller_create(const char *path)
+{
+    struct caller caller;
+    mode_t mask = umask(S_IRWXG | S_IRWXO);
+    int fd = caller_open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC);
+    umask(mask);
+    if (fd >= 0 && find_caller(&caller) && fchown(fd, caller.user, caller.group) < 0)
+        errno = 0; /* some file systems have no owners */
+    return fd;
 }

@@ -9,3 +9,6 @@ bool caller_become(void);
 /* Opens a file with that user's rights, so that a new one is theirs; else with ours. What
  * another user has planted at the path is refused. */
 int caller_open(const char *path, int flags);
+
+/* A new file that is theirs alone, wherever it lies. Fails with EEXIST if there is one. */
+int caller_create(const char *path);

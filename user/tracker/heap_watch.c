@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "symbols/usdt.h"
 #include "tracker/attachments.h"
+#include "tracker/recording.h"
 
 #include <errno.h>
 
@@ -111,6 +112,7 @@ void heap_watch_stop(struct space *space, const char *note)
     space->slot->heap_on = space->slot->pinned = false;
     space->slot->scope_epoch += space->heap.wanted;
     detach_all(space);
+    recording_forget_heap(space);
     collector_forget_heap(&space->collector);
     space->heap.wanted = false;
     space->heap.coverage = COVERAGE_OFF;
@@ -247,7 +249,7 @@ enum coverage heap_watch_coverage(const struct space *space, uint64_t lost, cons
         return COVERAGE_OFF;
     }
     if (space->collector.snapshot.heap.totals.dropped) {
-        *note = "blocks were left out to stay within --max-memory";
+        *note = NOTE_OVER_BUDGET;
         return COVERAGE_LOSSY;
     }
     *note = lost ? "a larger --ring-size may help" : watch->note;

@@ -1,9 +1,11 @@
 #include "tracker/reporting.h"
 
 #include "base/log.h"
+#include "report/compose.h"
 #include "tracker/heap_watch.h"
 #include "tracker/overhead.h"
 #include "tracker/readings.h"
+#include "tracker/recording.h"
 #include "tracker/spaces.h"
 #include "tracker/viewing.h"
 
@@ -33,7 +35,7 @@ static bool awaits_reading(const struct tracker *tracker)
     return false;
 }
 
-static void count_own_figures(struct tracker *tracker)
+void reporting_count_own_figures(struct tracker *tracker)
 {
     struct tracker_statistics *figures = &tracker->statistics;
     struct proc_status own = {0};
@@ -76,43 +78,49 @@ void reporting_refresh(struct tracker *tracker)
     if (skipped != tracker->statistics.skipped_runs && tracker->options->all) /* perhaps a fork */
         probes_adopt(&tracker->probes, EVERY_PROCESS);
     tracker->statistics.skipped_runs = skipped;
-    count_own_figures(tracker);
+    reporting_count_own_figures(tracker);
 }
 
-static void add_view(struct report *report, struct space *space)
+/* A report that is not shown may still be recorded, or be the baseline. */
+struct occasion {
+    bool is_last, is_shown;
+    enum survey_depth recorded_depth;
+    ticks now;
+};
+
+static void add_view(struct report *report, struct space *space, const struct occasion *occasion)
 {
     const struct report_settings *settings = &space->tracker->options->report;
+    bool needs_view = occasion->is_shown || (settings->analysis.diff && !space->baseline);
+    enum survey_depth depth = needs_view ? report_survey_depth(settings) : SURVEY_NOTHING;
+    struct survey survey;
     struct process_view view;
-    space_view(space, settings, &view);
-    if (settings->analysis.diff && !space->baseline)
-        space->baseline = space->is_newcomer ? must_calloc(1, sizeof(view)) : view_copy(&view);
-    if (settings->analysis.diff)
-        view_compare(&view, space->baseline);
-    view_sort(&view, &settings->analysis);
-    VEC_PUSH(&report->views, view);
+    struct process_facts facts =
+        space_observe(space, MAX(depth, occasion->recorded_depth), &survey);
+    recording_observe(space, &facts);
+    if (needs_view) {
+        space_view_facts(space, facts, settings, occasion->now, &view);
+        compose_add(report, settings, &view, &space->baseline, space->is_newcomer);
+    }
+    survey_free(&survey);
 }
 
-static int compare_views(const void *left, const void *right)
+static void send_report(struct tracker *tracker, struct output *output, struct occasion occasion)
 {
-    const struct process_view *a = left;
-    const struct process_view *b = right;
-    return ORDER(b->total.rank, a->total.rank) ?: ORDER(a->facts.pid, b->facts.pid);
-}
-
-static void send_report(struct tracker *tracker, struct output *output, bool only_baseline)
-{
-    struct report report = {.time = clock_read(CLOCK_REALTIME)};
+    struct report report = {.time = clock_read(CLOCK_REALTIME), .statistics = tracker->statistics};
+    occasion.now = drain_time(tracker->drain);
+    occasion.recorded_depth = recording_start_report(tracker, occasion.is_last);
     VEC_EACH (space, &tracker->spaces)
         if ((*space)->program && (*space)->is_selected)
-            add_view(&report, *space);
-    VEC_SORT(&report.views, compare_views);
-    report.statistics = tracker->statistics;
+            add_view(&report, *space, &occasion);
+    compose_sort(&report);
     tracker->has_baseline = true;
-    if (!only_baseline)
+    recording_end_report(
+        tracker, (struct chunk_mark){occasion.is_last ? MOMENT_LAST : MOMENT_REPORT, report.time},
+        occasion.now);
+    if (occasion.is_shown)
         output_send_report(output, &report);
-    VEC_EACH (view, &report.views)
-        view_free(view);
-    VEC_FREE(&report.views);
+    compose_free(&report);
 }
 
 /* Table formats have no place for the reason, and a change from one reason to another is rare. */
@@ -138,14 +146,12 @@ void reporting_make(struct tracker *tracker, struct output *output, bool is_last
     bool is_document = report_is_document(settings);
     reporting_refresh(tracker);
     explain_missing_heaps(tracker);
-    if (!is_last && output_is_backed_up(output)) {
-        if (!tracker->statistics.skipped_reports++)
-            log_say("the output is not being read: reports are left out until it is");
-    } else if (is_last || !is_document) {
-        send_report(tracker, output, false);
-    } else if (settings->analysis.diff && !tracker->has_baseline) {
-        send_report(tracker, output, true);
-    }
+    bool is_skipped = !is_last && output_is_backed_up(output);
+    if (is_skipped && !tracker->statistics.skipped_reports++)
+        log_say("the output is not being read: reports are left out until it is");
+    send_report(
+        tracker, output,
+        (struct occasion){.is_last = is_last, .is_shown = is_last || !(is_document || is_skipped)});
     if (!is_last && (!is_document || tracker->options->all))
         spaces_drop(tracker, false);
     malloc_trim(0); /* or a storm of processes would leave the tracker as large as it made it */

@@ -6,6 +6,7 @@
 
 /* Takes in all records until now, reads /proc, and counts the tracker's own figures. */
 void reporting_refresh(struct tracker *tracker);
+void reporting_count_own_figures(struct tracker *tracker);
 
 void reporting_make(struct tracker *tracker, struct output *output, bool is_last);
 

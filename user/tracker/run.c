@@ -12,9 +12,11 @@
 #include "tracker/notices.h"
 #include "tracker/overhead.h"
 #include "tracker/readings.h"
+#include "tracker/recording.h"
 #include "tracker/reporting.h"
 #include "tracker/spaces.h"
 #include "tracker/start.h"
+#include "tracker/viewing.h"
 #include "tracker/web_pages.h"
 
 #include <errno.h>
@@ -79,8 +81,7 @@ static void tick(struct session *session, nanoseconds now)
         if (space->is_uncertain && now - space->last_reading > SECOND)
             space_start_reading(space);
         if ((has_timeline || web_pages_want_timeline(space)) && space->is_selected)
-            timeline_sample(&space->timeline, &space->collector.snapshot,
-                            drain_time(tracker->drain), false);
+            space_sample_timeline(space, false);
     }
     if (output_wants_frame(session->output))
         session->next_report = now;
@@ -145,6 +146,7 @@ static void keep_tracking(struct session *session)
                 return;
             tick(session, now);
         }
+        recording_keep_up(tracker, now);
         if (now >= session->next_report)
             report(session);
         else if (!more)
@@ -223,6 +225,7 @@ static int track(struct session *session, int output_fd)
         return EXIT_FAILURE;
     if (tracker->options->interval != NEVER)
         send_header(session);
+    recording_start(tracker);
     keep_tracking(session);
     if (!output_error(session->output)) {
         if (tracker->options->interval == NEVER) /* not before the command's own output */
@@ -230,6 +233,8 @@ static int track(struct session *session, int output_fd)
         reporting_make(tracker, session->output, true);
         output_await_frame(session->output);
         reporting_sum_up(tracker);
+    } else if (tracker->recording) {
+        reporting_make(tracker, session->output, true);
     }
     return command_status(session);
 }
@@ -261,7 +266,8 @@ int tracker_run(const struct options *options)
     struct session *session = must_calloc(1, sizeof(*session));
     int status = EXIT_FAILURE;
     session->tracker.options = options;
-    if ((!options->listen ||
+    if (recording_open(&session->tracker, output_fd) == 0 &&
+        (!options->listen ||
          (session->http = http_open(options->listen, web_pages_write, &session->tracker))) &&
         (!options->command || command_hold(&session->command, options->command) == 0) &&
         (options->level == LEVEL_VM || calibration_hold(&session->calibration) == 0) &&
@@ -271,6 +277,8 @@ int tracker_run(const struct options *options)
         tracker_stop(&session->tracker);
         status = finish_output(session, status);
     }
+    if (recording_close(&session->tracker) < 0)
+        status = EXIT_FAILURE;
     http_close(session->http);
     child_abandon(&session->calibration);
     child_abandon(&session->command);

@@ -4,7 +4,9 @@
 #include "tracker/notices.h"
 #include "tracker/overhead.h"
 #include "tracker/readings.h"
+#include "tracker/recording.h"
 #include "tracker/translate.h"
+#include "tracker/viewing.h"
 
 static void note_busy(struct space *space)
 {
@@ -16,6 +18,8 @@ static void note_busy(struct space *space)
 void space_add_event(struct space *space, const struct event *event)
 {
     note_busy(space);
+    if (space->recorded.id)
+        recording_event(space, event);
     collector_add(&space->collector, event);
 }
 
@@ -72,6 +76,7 @@ static void resume(struct space *space)
 static void begin_by_attach(struct space *space)
 {
     space->program = program_new(&space->tracker->images, &space->tracker->budget);
+    recording_begin(space, NULL);
     space_read_status(space);
     space_read_first_maps(space);
     heap_watch_begin(space, NULL, NULL);
@@ -122,6 +127,7 @@ void space_follow_successor(struct space *space, const struct task_record *recor
         inherit_from_parent(successor, space);
     else
         start_afresh(successor, space);
+    recording_begin(successor, record->head.kind == RECORD_FORK ? space : NULL);
     space_select(successor);
     heap_watch_begin(successor, space, &record->head);
     resume(successor);
@@ -146,6 +152,7 @@ static void free_space(struct space *space)
     collector_free(&space->collector);
     view_free_copy(space->baseline);
     view_free_copy(space->asked_baseline);
+    recorded_process_clear(&space->recorded);
     program_drop(space->program);
     VEC_FREE(&space->modules);
     VEC_FREE(&space->timeline.points);
@@ -167,6 +174,7 @@ static struct kernel_usage usage_at_exit(struct exit_usage pages)
 
 static void drop_space(struct tracker *tracker, struct space *space)
 {
+    recording_drop(space);
     VEC_EACH (listed, &tracker->spaces)
         if (*listed == space)
             VEC_REMOVE(&tracker->spaces, listed);
@@ -194,11 +202,10 @@ static void end_space(struct tracker *tracker, struct space *space)
     tracker->by_slot[space->slot_index] = NULL;
     probes_free_slot(&tracker->probes, space->slot_index);
     id_map_clear(&space->sites_of_paths);
-    if (!tracker->options->report.analysis.leaks)
+    if (!tracker->options->report.analysis.leaks && !tracker->options->record.limit)
         block_table_clear(&space->collector.snapshot.heap.blocks);
     if (tracker->options->report.format == FORMAT_HTML)
-        timeline_sample(&space->timeline, &space->collector.snapshot, drain_time(tracker->drain),
-                        true);
+        space_sample_timeline(space, true);
     if (unreported || !space->is_selected)
         drop_space(tracker, space);
 }

@@ -7,6 +7,7 @@
 #include "options.h"
 #include "probe/drain.h"
 #include "probe/probes.h"
+#include "store/recorder.h"
 #include "symbols/program.h"
 
 #include <pthread.h>
@@ -72,6 +73,7 @@ struct space {
     bool refusal_told, overlay_told;
     bool is_newcomer; /* it began after the baseline was taken */
     struct timeline timeline;
+    struct recorded_process recorded;
 };
 
 typedef VEC(struct space *) space_vec;
@@ -80,6 +82,7 @@ struct tracker {
     const struct options *options;
     struct probes probes;
     struct drain *drain;
+    struct recording *recording; /* or NULL */
     struct budget budget;
     struct image_cache images;
     VEC(struct probed_file *) probed_files;

@@ -1,7 +1,9 @@
 #include "tracker/viewing.h"
 
+#include "report/compose.h"
 #include "tracker/annotating.h"
 #include "tracker/heap_watch.h"
+#include "tracker/recording.h"
 
 /* A skipped run cannot be traced to a process, so it counts against all. */
 struct process_facts space_facts(const struct space *space)
@@ -43,19 +45,38 @@ bool space_survey(struct space *space, enum survey_depth depth, struct heap_stat
            !space->slot->usage.final;
 }
 
-void space_view(struct space *space, const struct report_settings *settings,
-                struct process_view *view)
+struct process_facts space_observe(struct space *space, enum survey_depth depth,
+                                   struct survey *survey)
+{
+    bool is_surveyed = space_survey(space, depth, (struct heap_state_settings){0}, survey);
+    struct process_facts facts = space_facts(space);
+    facts.survey = is_surveyed ? survey : NULL;
+    return facts;
+}
+
+void space_sample_timeline(struct space *space, bool is_forced)
 {
     ticks now = drain_time(space->tracker->drain);
-    struct process_facts facts = space_facts(space);
-    struct survey survey;
-    if (space_survey(space, report_survey_depth(settings), (struct heap_state_settings){0},
-                     &survey))
-        facts.survey = &survey;
+    collector_promote(&space->collector);
+    if (timeline_sample(&space->timeline, &space->collector.snapshot, now, is_forced))
+        recording_timeline_point(space, now);
+}
+
+void space_view_facts(struct space *space, struct process_facts facts,
+                      const struct report_settings *settings, ticks now, struct process_view *view)
+{
     if (report_depth(settings) >= VIEW_SITES)
         program_name_frames(space->program);
     if (settings->format == FORMAT_HTML && space->slot)
-        timeline_sample(&space->timeline, facts.snapshot, now, true);
-    view_build(view, &facts, &settings->analysis, report_depth(settings), now);
+        space_sample_timeline(space, true);
+    compose_view(view, facts, settings, now);
+}
+
+void space_view(struct space *space, const struct report_settings *settings,
+                struct process_view *view)
+{
+    struct survey survey;
+    struct process_facts facts = space_observe(space, report_survey_depth(settings), &survey);
+    space_view_facts(space, facts, settings, drain_time(space->tracker->drain), view);
     survey_free(&survey);
 }

@@ -1,0 +1,173 @@
+#include "base/log.h"
+#include "options_parser.h"
+
+#define MOST_RINGS 64
+
+static int format_by_extension(const char *path)
+{
+    static const char *const others[] = {"txt", "jsonl", "ndjson", "gz", "pb", "prof", "htm", NULL};
+    static const enum format meanings[] = {FORMAT_TEXT,  FORMAT_JSON,  FORMAT_JSON, FORMAT_PPROF,
+                                           FORMAT_PPROF, FORMAT_PPROF, FORMAT_HTML};
+    const char *dot = path ? strrchr(basename(path), '.') : NULL;
+    int other = dot ? parse_choice(dot + 1, others) : UNSET;
+    if (other != UNSET)
+        return (int)meanings[other];
+    return dot ? parse_choice(dot + 1, format_names) : UNSET;
+}
+
+static void settle_report(const struct parser *parser, bool to_terminal)
+{
+    struct options *options = parser->options;
+    struct report_settings *report = &options->report;
+    int format = parser->format != UNSET ? parser->format : format_by_extension(options->output);
+    if (format == UNSET)
+        format = to_terminal ? FORMAT_TEXT : FORMAT_CSV;
+    report->format = format;
+    bool ranks_sites = report->analysis.leaks || report->analysis.at_peak;
+    report->by = ranks_sites && format != FORMAT_TEXT ? BY_SITE : BY_PROCESS;
+    if (parser->by != UNSET)
+        report->by = parser->by;
+    report->all_processes = options->all;
+}
+
+static void settle_tracking(const struct parser *parser)
+{
+    struct options *options = parser->options;
+    options->level = options->all && !options->sample_bytes ? LEVEL_SUMMARY : LEVEL_DETAIL;
+    if (parser->level != UNSET)
+        options->level = parser->level;
+    if (!options->interval)
+        options->interval = options->command ? NEVER : 5 * SECOND;
+    if (options->all && !parser->overhead_given)
+        options->max_overhead = 0.02;
+    if (!options->ring_size)
+        options->ring_size = (options->all ? 16 : 32) << 20;
+    while (options->ring_size & (options->ring_size - 1)) /* up to a power of two */
+        options->ring_size += options->ring_size & -options->ring_size;
+}
+
+static const char *find_tracking_conflict(const struct options *options)
+{
+    const struct report_settings *report = &options->report;
+    bool ranks_sites = report->analysis.leaks || report->analysis.at_peak;
+    int targets = options->all + (options->pids.count > 0) + (options->command != NULL);
+    if (targets == 0)
+        return "nothing to track: give -p PID, --all, or -- COMMAND; see --help";
+    if (targets > 1)
+        return "give only one of -p PID, --all (or --comm, --cgroup, --user) and -- COMMAND";
+    if (options->sample_bytes && options->level != LEVEL_DETAIL && !options->preload)
+        return "--sample chooses which whole stacks to take: use it with --level detail";
+    if (ranks_sites && options->level == LEVEL_VM)
+        return "--leaks and --at-peak need heap blocks: use --level summary or detail";
+    if (options->preload && !options->command)
+        return "--preload needs a COMMAND; start a service with LD_PRELOAD=libnmt-sample.so, and "
+               "-p finds it";
+    if (options->preload && (options->level == LEVEL_VM || options->pools.count))
+        return "--preload samples malloc's blocks: leave out --level vm and --allocator";
+    if (options->rings > MOST_RINGS)
+        return "--rings takes a number from 1 to 64";
+    if (!options->record.path && (options->record.limit || options->record.force))
+        return "--record-limit and --force go with --record FILE";
+    if (options->record.keep && !options->record.limit)
+        return "--record-keep counts the files of --record-limit SIZE: give that too";
+    return NULL;
+}
+
+static const char *find_report_conflict(const struct report_settings *report, bool to_terminal)
+{
+    bool ranks_sites = report->analysis.leaks || report->analysis.at_peak;
+    if (report->analysis.at_peak && (report->analysis.leaks || report->analysis.diff))
+        return "--at-peak shows one past moment: leave out --leaks and --diff";
+    if (ranks_sites && report->format != FORMAT_TEXT && report->by != BY_SITE)
+        return "--leaks and --at-peak list call sites: use --by site, or leave --by out";
+    if (report->analysis.diff && report->by == BY_REGION)
+        return "--diff compares by process, category, module or site, not by region";
+    if (report->analysis.diff &&
+        (report->format == FORMAT_FOLDED || report->format == FORMAT_PPROF))
+        return "a profile holds no changes: use --diff with text, csv, json or html";
+    if (report->granule || report->heap_views)
+        return "--granule and --show go with `nmt-bpf heap`";
+    if (report->format == FORMAT_PPROF && to_terminal)
+        return "a pprof profile is binary: write it to a file with -o";
+    return NULL;
+}
+
+/* Answers are text unless another format is asked for, in a pipe too. */
+static const char *settle_question(const struct parser *parser)
+{
+    struct options *options = parser->options;
+    struct report_settings *report = &options->report;
+    settle_report(parser, true);
+    options->question = options->action == ACTION_HEAP ? ASK_HEAP : parser->question;
+    if (!parser->views_given) /* maps in text are long */
+        report->heap_views =
+            report->format == FORMAT_HTML || report->granule ? SHOW_ALL : SHOW_ALL & ~SHOW_MAPS;
+    report->granule = report->granule ?: USUAL_GRANULE;
+    if (options->pids.count != 1 || options->all || options->command ||
+        (int)options->question == UNSET)
+        return "give one process: `nmt-bpf heap -p PID` or `nmt-bpf query PID WHAT`";
+    if (parser->by != UNSET || report->analysis.diff || report->analysis.leaks ||
+        report->analysis.at_peak)
+        return "the question says what is shown: leave out --by, --diff, --leaks and --at-peak";
+    if (options->question == ASK_HEAP && report->format != FORMAT_TEXT &&
+        report->format != FORMAT_JSON && report->format != FORMAT_HTML)
+        return "heap state comes as text, json or html";
+    return NULL;
+}
+
+static const char *find_playback_conflict(const struct options *options, bool to_terminal)
+{
+    size_t files = options->files.count;
+    size_t times = options->times.count;
+    if (options->command || !files)
+        return "give a recording: `nmt-bpf report FILE` or `nmt-bpf dump FILE`";
+    if (options->action == ACTION_DUMP)
+        return files > 1 || times
+                   ? "`nmt-bpf dump` prints one whole recording: give one FILE, and no --at"
+                   : NULL;
+    if (files > 2 || (files == 2 && !options->report.analysis.diff))
+        return "give one recording, or with --diff an earlier and a later one";
+    if (times > 2 || (times == 2 && !options->report.analysis.diff))
+        return "give --at once, or with --diff twice: an earlier moment and a later one";
+    return find_report_conflict(&options->report, to_terminal);
+}
+
+static int complain(const char *problem)
+{
+    return problem ? log_failure("%s", problem) : 0;
+}
+
+static int settle_playback(const struct parser *parser, bool to_terminal)
+{
+    if (parser->tracking_option)
+        return log_failure(
+            "--%s says how to track, and a recording has been tracked already: leave it out",
+            parser->tracking_option);
+    settle_report(parser, to_terminal);
+    return complain(find_playback_conflict(parser->options, to_terminal));
+}
+
+int options_settle(const struct parser *parser, bool to_terminal)
+{
+    struct options *options = parser->options;
+    const struct selection *selection = &options->selection;
+    if (options->action == ACTION_REPORT || options->action == ACTION_DUMP)
+        return settle_playback(parser, to_terminal);
+    if (options->action == ACTION_HELP || options->action == ACTION_VERSION)
+        return 0;
+    if (options->times.count)
+        return complain("--at picks a moment of a recording: use it with `nmt-bpf report FILE`");
+    if (options->action != ACTION_TRACK && (options->listen || options->record.path))
+        return complain("--listen and --record go with tracking: -p PID, --all or -- COMMAND");
+    if (options->action != ACTION_TRACK)
+        return options->action == ACTION_CHECK ? 0 : complain(settle_question(parser));
+    options->all |= selection->comms.count || selection->cgroups.count || selection->users.count;
+    settle_tracking(parser);
+    settle_report(parser, to_terminal);
+    if (complain(find_tracking_conflict(options)
+                     ?: find_report_conflict(&options->report, to_terminal)) < 0)
+        return -1;
+    return parser->needs_all && !options->all
+               ? log_failure("--%s goes with --all", parser->needs_all)
+               : 0;
+}

@@ -1,0 +1,43 @@
+#include "report/compose.h"
+
+void compose_view(struct process_view *view, struct process_facts facts,
+                  const struct report_settings *settings, ticks now)
+{
+    enum survey_depth depth = report_survey_depth(settings);
+    struct survey survey = facts.survey ? *facts.survey : (struct survey){0};
+    survey.has_pages &= depth >= SURVEY_PAGES;
+    survey.has_heaps &= depth >= SURVEY_HEAPS;
+    facts.survey = facts.survey && depth != SURVEY_NOTHING ? &survey : NULL;
+    view_build(view, &facts, &settings->analysis, report_depth(settings), now);
+}
+
+void compose_add(struct report *report, const struct report_settings *settings,
+                 struct process_view *view, struct process_view **baseline, bool is_newcomer)
+{
+    if (settings->analysis.diff && !*baseline)
+        *baseline = is_newcomer ? must_calloc(1, sizeof(*view)) : view_copy(view);
+    if (settings->analysis.diff)
+        view_compare(view, *baseline);
+    view_sort(view, &settings->analysis);
+    VEC_PUSH(&report->views, *view);
+}
+
+static int compare_views(const void *left, const void *right)
+{
+    const struct process_view *a = left;
+    const struct process_view *b = right;
+    return ORDER(b->total.rank, a->total.rank)
+               ?: ORDER(a->facts.pid, b->facts.pid) ?: ORDER(b->facts.exited, a->facts.exited);
+}
+
+void compose_sort(struct report *report)
+{
+    VEC_SORT(&report->views, compare_views);
+}
+
+void compose_free(struct report *report)
+{
+    VEC_EACH (view, &report->views)
+        view_free(view);
+    VEC_FREE(&report->views);
+}

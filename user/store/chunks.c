@@ -1,0 +1,117 @@
+#include "store/chunks.h"
+
+#include <unistd.h>
+#include <zlib.h>
+
+#define MAGIC "\x89NMT\r\n\x1a\n"
+#define BEST_RATIO 1032 /* that deflate can reach */
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are written as they are");
+
+struct signature {
+    char magic[8];
+    uint32_t version;
+};
+
+struct header {
+    int64_t time;
+    uint32_t moment;
+    uint32_t packed_size, unpacked_size;
+    uint32_t reserved;
+    uint32_t body_sum, header_sum;
+};
+
+static uint32_t sum_of(const struct header *header, uint32_t chain)
+{
+    return crc32(chain, (const Bytef *)header, offsetof(struct header, header_sum));
+}
+
+void chunks_pack_signature(byte_vec *out, uint32_t *chain)
+{
+    struct signature signature = {MAGIC, FORMAT_VERSION};
+    VEC_EXTEND(out, out->count + sizeof(signature));
+    memcpy(out->at + out->count - sizeof(signature), &signature, sizeof(signature));
+    *chain = crc32(0, (const Bytef *)&signature, sizeof(signature));
+}
+
+void chunks_pack(byte_vec *out, uint32_t *chain, struct chunk_mark mark, const byte_vec *entries)
+{
+    struct header header = {mark.time, mark.moment, .unpacked_size = entries->count};
+    uLongf size = compressBound(entries->count);
+    VEC_RESERVE(out, out->count + sizeof(header) + size);
+    uint8_t *body = out->at + out->count + sizeof(header);
+    if (compress2(body, &size, entries->at, entries->count, Z_BEST_SPEED) != Z_OK)
+        must_have(NULL); /* it has room, so it lacked memory */
+    header.packed_size = size;
+    header.body_sum = crc32(0, body, size);
+    *chain = header.header_sum = sum_of(&header, *chain);
+    memcpy(out->at + out->count, &header, sizeof(header));
+    out->count += sizeof(header) + size;
+}
+
+static enum chunk_result read_at(int fd, void *to, size_t size, uint64_t offset)
+{
+    ssize_t done = pread(fd, to, size, (off_t)offset);
+    if (done < 0)
+        return CHUNK_UNREADABLE;
+    return (size_t)done == size ? CHUNK_READ : done ? CHUNK_CUT : CHUNK_END;
+}
+
+enum chunk_result chunks_rewind(struct chunk_reader *reader)
+{
+    struct signature signature = {MAGIC, 0}; /* so that the start of one passes for one */
+    enum chunk_result result = read_at(reader->fd, &signature, sizeof(signature), 0);
+    if (memcmp(signature.magic, MAGIC, sizeof(signature.magic)) != 0)
+        return CHUNK_FOREIGN;
+    reader->version = signature.version;
+    reader->offset = sizeof(signature);
+    reader->chain = crc32(0, (const Bytef *)&signature, sizeof(signature));
+    return result == CHUNK_READ && signature.version > FORMAT_VERSION ? CHUNK_NEWER : result;
+}
+
+static bool is_sound(const struct header *header, uint32_t chain)
+{
+    return header->header_sum == sum_of(header, chain) && header->moment < MOMENT_KINDS &&
+           header->time >= 0 && header->unpacked_size <= LARGEST_CHUNK &&
+           header->packed_size <= compressBound(header->unpacked_size) &&
+           header->unpacked_size / BEST_RATIO <= header->packed_size;
+}
+
+enum chunk_result chunks_next(struct chunk_reader *reader, struct chunk_mark *mark)
+{
+    struct header header;
+    enum chunk_result result = read_at(reader->fd, &header, sizeof(header), reader->offset);
+    if (result != CHUNK_READ)
+        return result;
+    if (!is_sound(&header, reader->chain))
+        return CHUNK_DAMAGED;
+    VEC_RESERVE(&reader->packed, header.packed_size);
+    reader->packed.count = header.packed_size;
+    result =
+        read_at(reader->fd, reader->packed.at, header.packed_size, reader->offset + sizeof(header));
+    if (result != CHUNK_READ)
+        return result == CHUNK_END ? CHUNK_CUT : result;
+    if (crc32(0, reader->packed.at, header.packed_size) != header.body_sum)
+        return CHUNK_DAMAGED;
+    reader->chain = header.header_sum;
+    reader->unpacked_size = header.unpacked_size;
+    reader->offset += sizeof(header) + header.packed_size;
+    *mark = (struct chunk_mark){header.moment, header.time};
+    return CHUNK_READ;
+}
+
+bool chunks_unpack(const struct chunk_reader *reader, byte_vec *entries)
+{
+    uLongf size = reader->unpacked_size;
+    VEC_RESERVE(entries, size);
+    entries->count = size;
+    return uncompress(entries->at, &size, reader->packed.at, reader->packed.count) == Z_OK &&
+           size == entries->count;
+}
+
+void chunks_close(struct chunk_reader *reader)
+{
+    if (reader->fd >= 0)
+        close(reader->fd);
+    VEC_FREE(&reader->packed);
+}

@@ -1,0 +1,51 @@
+/* How each part of the model is spelled. When reading, these check every id against `table`, and
+ * fill in structures that start as zeroes or as their init function left them. What they have
+ * filled in is the caller's to free, also after a failure. */
+#pragma once
+
+#include "analyze/timeline.h"
+#include "collect/collector.h"
+#include "store/codec.h"
+#include "store/format.h"
+
+/* What the next event is spelled relative to. Each chunk starts with zeroes. */
+struct event_bases {
+    uint64_t seq, time, block, mapping;
+};
+
+/* An event starts with a number below ENTRY_SESSION, which a reader has taken already. */
+void code_event(struct codec *codec, const struct site_table *table, struct event_bases *bases,
+                uint64_t first_number, struct event *event);
+
+/* As `nmt-bpf dump` calls it. */
+const char *event_kind_name(const struct event *event);
+
+void code_regions(struct codec *codec, const struct site_table *table, struct region_map *map);
+void code_backing(struct codec *codec, struct backing **backing);
+
+/* How much of a table is in the file. All zeroes is none of it. */
+struct table_progress {
+    size_t modules, labels, frames, sites, named_frames;
+};
+
+/* False if it has nothing more to write. */
+bool table_has_news(const struct site_table *table, const struct table_progress *progress);
+void code_table_news(struct codec *codec, struct site_table *table,
+                     struct table_progress *progress);
+
+/* All of a promoted collector but its tables of blocks. */
+void code_state(struct codec *codec, const struct site_table *table, struct collector *collector);
+void code_timeline(struct codec *codec, struct timeline *timeline);
+
+enum block_kind { BLOCKS_LIVE, BLOCKS_TOUCHED, BLOCKS_TAGGED, BLOCK_KINDS };
+
+struct block_table *blocks_of_kind(struct snapshot *snapshot, enum block_kind kind);
+void code_block(struct codec *codec, struct block *block, size_t site_limit);
+
+/* The facts that are not pointers into the model. Reading allocates the three texts. */
+void code_facts(struct codec *codec, struct process_facts *facts, bool *is_selected);
+void code_survey(struct codec *codec, const struct site_table *table, struct survey *survey,
+                 size_t *regions);
+void code_session(struct codec *codec, struct recorded_session *session);
+void code_begin(struct codec *codec, struct recorded_begin *begin);
+void code_moment(struct codec *codec, struct recorded_moment *moment);

@@ -1,0 +1,127 @@
+/* What reports need beside the events: what the tracker and the kernel said of each process. */
+#include "store/coding.h"
+
+_Static_assert(COVERAGE_EXACT == 1 && COVERAGE_LOSSY == 3 && COVERAGE_SAMPLED == 4 &&
+                   HEAP_THREAD == 1 && HEAP_TRACKED == 3,
+               "recordings hold these numbers");
+
+void code_facts(struct codec *codec, struct process_facts *facts, bool *is_selected)
+{
+    CODE(codec, facts->pid);
+    code_name(codec, (char **)&facts->comm);
+    code_text(codec, (char **)&facts->cgroup);
+    code_text(codec, (char **)&facts->heap_note);
+    CODE(codec, *is_selected);
+    CODE(codec, facts->is_named_target);
+    CODE(codec, facts->exited);
+    CODE(codec, facts->regions_known);
+    CODE(codec, facts->arenas_unknown);
+    CODE_BELOW(codec, facts->coverage, COVERAGE_SAMPLED + 1);
+    CODE(codec, facts->lost_records);
+    CODE_SIGNED(codec, facts->usage.anon);
+    CODE_SIGNED(codec, facts->usage.file);
+    CODE_SIGNED(codec, facts->usage.shared);
+    CODE_SIGNED(codec, facts->usage.swap);
+    CODE_SIGNED(codec, facts->usage.threads);
+}
+
+/* In order and apart: each as its gap and its size. */
+static void code_ranges(struct codec *codec, range_vec *ranges)
+{
+    uint64_t end = 0;
+    CODE_EACH (codec, range, ranges) {
+        uint64_t size = range_size(*range);
+        range->start = end + code_below(codec, range->start - end, ARCH_USER_END);
+        range->end = end = range->start + code_below(codec, size, ARCH_USER_END);
+        codec_check(codec, end <= ARCH_USER_END);
+    }
+}
+
+static void code_pages(struct codec *codec, struct page_set *set)
+{
+    code_ranges(codec, &set->extents);
+    code_ranges(codec, &set->resident);
+}
+
+static void code_heap_figures(struct codec *codec, struct heap_figures *figures)
+{
+    CODE(codec, figures->resident_bytes);
+    CODE(codec, figures->trimmable_bytes);
+    CODE(codec, figures->free_resident);
+    CODE(codec, figures->unidentified_resident);
+    CODE(codec, figures->unwalked_resident);
+}
+
+/* Only what the causes need of the walk. */
+static void code_heaps(struct codec *codec, const struct site_table *table,
+                       struct heap_state *heaps)
+{
+    code_heap_figures(codec, &heaps->total);
+    CODE(codec, heaps->arenas);
+    CODE_EACH (codec, part, &heaps->parts) {
+        CODE_BELOW(codec, part->kind, HEAP_TRACKED + 1);
+        code_heap_figures(codec, &part->figures);
+    }
+    CODE_EACH (codec, pin, &heaps->pins) {
+        CODE_BELOW(codec, pin->site, table->sites.count);
+        CODE(codec, pin->bytes);
+    }
+}
+
+void code_survey(struct codec *codec, const struct site_table *table, struct survey *survey,
+                 size_t *regions)
+{
+    *regions = code_count(codec, *regions);
+    if (codec_reads(codec))
+        survey->resident = must_calloc(*regions + 1, sizeof(*survey->resident));
+    for (size_t i = 0; i < *regions; i++)
+        CODE(codec, survey->resident[i]);
+    CODE(codec, survey->has_pages);
+    CODE(codec, survey->has_heaps);
+    code_pages(codec, &survey->heaps.pages);
+    code_pages(codec, &survey->touched_pages);
+    code_heaps(codec, table, &survey->heaps);
+    CODE_SIGNED(codec, survey->other.swap);
+    CODE_SIGNED(codec, survey->other.huge);
+    CODE_SIGNED(codec, survey->other.lazily_freed);
+    CODE_SIGNED(codec, survey->other.page_tables);
+}
+
+void code_session(struct codec *codec, struct recorded_session *session)
+{
+    CODE(codec, session->file_number);
+    CODE(codec, session->sample_bytes);
+    CODE(codec, session->all_processes);
+    CODE(codec, session->has_timeline);
+}
+
+void code_begin(struct codec *codec, struct recorded_begin *begin)
+{
+    CODE(codec, begin->id);
+    CODE(codec, begin->table);
+    CODE(codec, begin->parent);
+    CODE(codec, begin->is_newcomer);
+}
+
+void code_moment(struct codec *codec, struct recorded_moment *moment)
+{
+    struct tracker_statistics *all = &moment->statistics;
+    uint64_t *figures[] = {&all->records,
+                           &all->generations,
+                           &all->lost_records,
+                           &all->skipped_runs,
+                           &all->corrections,
+                           &all->stack_copies,
+                           &all->broken_invariants,
+                           &all->skipped_reports,
+                           &all->cpu_milliseconds,
+                           &all->processes,
+                           &all->blocks,
+                           &all->regions,
+                           &all->sites,
+                           &all->table_bytes,
+                           &all->resident_bytes};
+    CODE(codec, moment->now);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        CODE(codec, *figures[i]);
+}

@@ -1,0 +1,141 @@
+/* The parts of a checkpoint. */
+#include "store/coding.h"
+
+_Static_assert(OWNER_KERNEL == 1 && OWNER_HEAP == 2 && OWNER_STACK == 4 && OWNER_SHARED == 8 &&
+                   OWNER_SYSV == 16 && CATEGORIES == 8 && BLOCK_PARTS == 1024 &&
+                   TICKS_A_SECOND == 100,
+               "recordings hold these numbers");
+
+static void code_amount(struct codec *codec, struct amount *amount)
+{
+    CODE_SIGNED(codec, amount->bytes);
+    CODE_SIGNED(codec, amount->parts);
+}
+
+static void code_totals(struct codec *codec, struct heap_totals *totals)
+{
+    CODE(codec, totals->bytes);
+    CODE(codec, totals->blocks);
+    CODE(codec, totals->peak_bytes);
+    CODE(codec, totals->allocations);
+    CODE(codec, totals->frees);
+    CODE(codec, totals->untracked_frees);
+    CODE(codec, totals->dropped);
+}
+
+static void code_history(struct codec *codec, struct heap *heap)
+{
+    size_t count = code_below(codec, heap->history ? heap->history->count : 0, MAX_CHECKPOINTS + 1);
+    if (!count)
+        return;
+    if (!heap->history)
+        heap->history = must_calloc(1, sizeof(*heap->history));
+    struct heap_history *history = heap->history;
+    history->count = count;
+    CODE(codec, history->last_change);
+    CODE(codec, history->stride);
+    CODE(codec, history->since_checkpoint);
+    for (size_t i = 0; i < count; i++) {
+        CODE(codec, history->checkpoints[i].time);
+        CODE_EACH (codec, bytes, &history->checkpoints[i].bytes)
+            CODE_SIGNED(codec, *bytes);
+    }
+}
+
+static void code_arena(struct codec *codec, const struct site_table *table, struct arena *arena)
+{
+    CODE(codec, arena->address);
+    CODE(codec, arena->size);
+    CODE(codec, arena->seq);
+    CODE_BELOW(codec, arena->site, table->sites.count);
+    CODE_BELOW(codec, arena->tag, table->labels.count);
+}
+
+static void code_arenas(struct codec *codec, const struct site_table *table, struct heap *heap)
+{
+    const struct arena *known = NULL;
+    while (code_number(codec, !codec_reads(codec) &&
+                                  (known = annotations_next_arena(&heap->annotations, known)))) {
+        struct arena arena = known ? *known : (struct arena){0};
+        code_arena(codec, table, &arena);
+        if (codec_reads(codec))
+            heap->totals.dropped += !annotations_set_arena(&heap->annotations, &arena);
+    }
+}
+
+static void code_heap(struct codec *codec, const struct site_table *table, struct heap *heap)
+{
+    CODE(codec, heap->settings.library_interval);
+    code_totals(codec, &heap->totals);
+    CODE(codec, heap->peak_number);
+    CODE_EACH (codec, usage, &heap->sites) {
+        code_amount(codec, &usage->live);
+        code_amount(codec, &usage->allocated);
+        code_amount(codec, &usage->at_peak);
+        CODE(codec, usage->peak_number);
+    }
+    codec_check(codec, heap->sites.count <= table->sites.count);
+    code_history(codec, heap);
+    code_arenas(codec, table, heap);
+    CODE_EACH (codec, counter, &heap->annotations.counters) {
+        CODE_BELOW(codec, counter->name, table->labels.count);
+        CODE_SIGNED(codec, counter->value);
+    }
+}
+
+static void code_calls_under_way(struct codec *codec, const struct site_table *table,
+                                 struct collector *collector)
+{
+    struct replay *replay = &collector->replay;
+    CODE_EACH (codec, call, &collector->reallocs) {
+        CODE(codec, call->begin);
+        CODE(codec, call->address);
+        CODE_BELOW(codec, call->old_block, OLD_BLOCK_REPLACED + 1);
+    }
+    CODE_EACH (codec, release, &replay->releases) {
+        CODE(codec, release->begin);
+        code_regions(codec, table, &release->source);
+        code_regions(codec, table, &release->doomed);
+    }
+    CODE(codec, replay->reading);
+    CODE(codec, replay->read_since);
+    CODE_EACH (codec, range, &replay->touched) {
+        CODE(codec, range->start);
+        CODE(codec, range->end);
+    }
+}
+
+void code_state(struct codec *codec, const struct site_table *table, struct collector *collector)
+{
+    code_regions(codec, table, &collector->snapshot.regions);
+    CODE(codec, collector->snapshot.last_owner_id);
+    CODE(codec, collector->snapshot.ignored_tags);
+    code_heap(codec, table, &collector->snapshot.heap);
+    code_calls_under_way(codec, table, collector);
+}
+
+void code_timeline(struct codec *codec, struct timeline *timeline)
+{
+    CODE(codec, timeline->stride);
+    CODE_EACH (codec, point, &timeline->points) {
+        CODE(codec, point->time);
+        CODE(codec, point->malloc_bytes);
+        for (int category = 0; category < CATEGORIES; category++)
+            CODE(codec, point->committed[category]);
+    }
+}
+
+struct block_table *blocks_of_kind(struct snapshot *snapshot, enum block_kind kind)
+{
+    struct block_table *tables[] = {&snapshot->heap.blocks, &snapshot->touches,
+                                    &snapshot->heap.annotations.tagged};
+    return tables[kind];
+}
+
+void code_block(struct codec *codec, struct block *block, size_t site_limit)
+{
+    CODE(codec, block->address);
+    CODE(codec, block->size);
+    CODE_BELOW(codec, block->site, site_limit);
+    CODE(codec, block->born);
+}

@@ -1,0 +1,57 @@
+/* Rebuilds processes from the entries of a recording, which it does not trust. */
+#pragma once
+
+#include "store/coding.h"
+
+struct played_table {
+    uint64_t id;
+    unsigned users;
+    struct site_table sites;
+    struct table_progress progress;
+};
+
+struct played_process {
+    uint64_t id;
+    struct played_table *table;
+    struct collector collector;
+    struct timeline timeline;
+    struct process_facts facts; /* comm is NULL until they are known */
+    bool is_selected, is_newcomer;
+    bool is_untouched;    /* since its begin */
+    bool was_exited;      /* at the moment before */
+    struct survey survey; /* `resident` is NULL if there is none */
+    size_t surveyed_regions;
+    struct process_view *baseline; /* or NULL */
+};
+
+/* Told of each entry once it is read. `event` is NULL unless it is one. */
+typedef void (*entry_observer)(void *context, enum entry_kind kind,
+                               const struct played_process *process, const struct event *event);
+
+/* All zeroes is a new one, but for the first group. */
+struct player {
+    struct budget budget;
+    bool wants_timeline;
+    entry_observer observe; /* or NULL */
+    void *context;
+
+    struct recorded_session session;
+    struct recorded_moment moment;
+    VEC(struct played_process *) processes; /* by id */
+    VEC(struct played_table *) tables;      /* by id */
+    struct played_process *current;
+    struct played_process forgotten; /* stands for any that was let go of */
+    uint64_t last_id;
+    bool at_moment;
+};
+
+/* False if the entries make no sense; the player can then only be freed. */
+bool player_take_chunk(struct player *player, const byte_vec *entries);
+
+/* At a moment: a selected process's facts. False if the recording lacks what a report needs. */
+bool player_facts(const struct player *player, struct played_process *process,
+                  struct process_facts *facts);
+
+/* Lets go of the processes that have exited. */
+void player_drop_exited(struct player *player);
+void player_free(struct player *player);

@@ -1,0 +1,70 @@
+/* Writes a recording. Entries gather in memory until a chunk is full or a moment ends it. Tables go
+ * ahead of a chunk's other entries, so that a frame can be named long after its first event. */
+#pragma once
+
+#include "store/chunks.h"
+#include "store/coding.h"
+
+/* What the recorder remembers of a process. All zeroes is a new one. */
+struct recorded_process {
+    uint64_t id; /* 0 unless it is in the recording */
+    struct recorded_table *table;
+    byte_vec facts;
+};
+
+/* Leaves a new one. */
+void recorded_process_clear(struct recorded_process *process);
+
+struct recorder_owner {
+    void *context;
+    /* Must call recorder_update_table for the table of each process. */
+    void (*update_tables)(void *context);
+    void (*write)(void *context, const void *bytes, size_t size);
+};
+
+/* All zeroes but for `owner` is a new one. */
+struct recorder {
+    struct recorder_owner owner;
+    byte_vec tables, entries, packed;
+    struct event_bases bases;
+    uint64_t last_id, current;
+    uint32_t chain;
+};
+
+/* The processes of an earlier file must be cleared, and begin again. */
+void recorder_start_file(struct recorder *recorder, struct recorded_session session);
+void recorder_free(struct recorder *recorder);
+
+void recorder_update_table(struct recorder *recorder, const struct recorded_process *process,
+                           const struct site_table *table);
+
+/* `relative` is a process in this file that has the same table, or NULL. */
+void recorder_begin(struct recorder *recorder, struct recorded_process *process,
+                    const struct recorded_process *relative, bool is_fork, bool is_newcomer);
+
+/* Follows the begin of a process that has a past. The collector must be promoted. */
+void recorder_checkpoint(struct recorder *recorder, const struct recorded_process *process,
+                         const struct site_table *table, struct collector *collector,
+                         struct timeline *timeline);
+
+void recorder_event(struct recorder *recorder, const struct recorded_process *process,
+                    const struct site_table *table, const struct event *event);
+
+/* Writes nothing if they are as before. */
+void recorder_facts(struct recorder *recorder, struct recorded_process *process,
+                    struct process_facts facts, bool is_selected);
+
+/* `facts.survey` holds until the next moment. */
+void recorder_survey(struct recorder *recorder, const struct recorded_process *process,
+                     const struct process_facts *facts);
+void recorder_timeline_point(struct recorder *recorder, const struct recorded_process *process,
+                             ticks now);
+
+/* ENTRY_FORGET_HEAP or ENTRY_DROP. */
+void recorder_note(struct recorder *recorder, const struct recorded_process *process,
+                   enum entry_kind kind);
+
+/* Ends a chunk at no moment. */
+void recorder_flush(struct recorder *recorder, struct chunk_mark mark);
+void recorder_moment(struct recorder *recorder, struct chunk_mark mark,
+                     struct recorded_moment moment);
