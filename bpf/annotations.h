@@ -113,7 +113,7 @@ static __always_inline void send_annotation(const struct caller *caller,
     return_workspace(work);
 }
 
-/* On nmt_probe_, which is called like any function. */
+/* On nmt_probe_, which is called like any function, but from below the red zone. */
 SEC("uprobe")
 int annotate(struct pt_regs *regs)
 {
@@ -138,8 +138,9 @@ int annotate(struct pt_regs *regs)
         record.value = key_of_name(&record);
         push_scope(&caller, record.value);
     }
-    struct unwind_regs from = {
-        .address = read_user_word(regs->sp) - 1, .sp = regs->sp + sizeof(__u64), .bp = regs->bp};
+    struct unwind_regs from = {.address = read_user_word(regs->sp) - 1,
+                               .sp = regs->sp + sizeof(__u64) + ARCH_RED_ZONE,
+                               .bp = regs->bp};
     send_annotation(&caller, &record,
                     record.operation == ANNOTATION_ARENA && record.value ? &from : NULL);
     return 0;

@@ -38,8 +38,6 @@ __asm__(".ifndef nmt_probe_\n"
 extern "C" {
 #endif
 extern volatile unsigned short nmt_semaphore_ __attribute__((visibility("hidden")));
-__attribute__((visibility("hidden"), cold, nothrow)) void
-nmt_probe_(int operation, const char *name, uintptr_t address, uint64_t value);
 #ifdef __cplusplus
 }
 #endif
@@ -57,14 +55,24 @@ NMT_INLINE_ void nmt_annotate_(int operation, const char *name, const void *addr
         const volatile char *byte = name; /* the kernel can read only pages that are present */
         while (byte && *byte)
             byte++;
-        nmt_probe_(operation, name, (uintptr_t)address, value);
-        __asm__ __volatile__(""); /* a tail call would hide the caller */
+        /* Hidden from the compiler, which would save registers for a call on the fast path too.
+         * The tracker knows of the step over the red zone. */
+        __asm__ __volatile__("{lea -128(%%rsp),%%rsp|lea rsp,[rsp-128]}\n"
+                             "call nmt_probe_\n"
+                             "{lea 128(%%rsp),%%rsp|lea rsp,[rsp+128]}"
+                             :
+                             : "D"(operation), "S"(name), "d"(address), "c"(value)
+                             : "memory");
     }
 }
 
 #else
 
+#ifdef __GNUC__
+#define NMT_INLINE_ static __inline__
+#else
 #define NMT_INLINE_ static inline
+#endif
 
 NMT_INLINE_ int nmt_is_tracked(void)
 {

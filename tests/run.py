@@ -1,10 +1,13 @@
-"""Runs the linters, the unit tests, the end-to-end tests in guests, and the readers of documents.
+"""Runs the linters, the native tests, the end-to-end tests in guests, and the readers of documents.
 
-Arguments, if any, choose among these: lint, unit, 6.12, 6.1, newest, documents.
+Arguments, if any, choose among these: lint, unit, native, fuzz, 6.12, 6.1, newest, documents, long.
+All but the last run by default.
 """
 
 import collections
 import concurrent.futures
+import importlib
+import pathlib
 import re
 import shutil
 import subprocess
@@ -37,9 +40,17 @@ def unit_tests():
     return ["passed"] * len(passed) + ["failed"] * bool(result.returncode or not passed)
 
 
+def fuzzers():
+    result = run(["tests/fuzz/run"])
+    print(result.stdout, end="", flush=True)
+    passed = re.findall(r"^ok ", result.stdout, re.MULTILINE)
+    return ["passed"] * len(passed) + ["failed"] * bool(result.returncode or not passed)
+
+
 def guest(kernel, selection, claims):
     """Returns the status, and the names of the tests that passed."""
-    command = ["tests/guest/run", "-k", kernel, "-t", "1400", f"{E2E} {selection} --claim {claims}"]
+    command = ["tests/guest/run", "-k", kernel, "-t", "9000" if "--long" in selection else "1400",
+               f"{E2E} {selection} --claim {claims}"]
     passed = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
                           errors="replace") as process:
@@ -64,18 +75,32 @@ def start_guests(pool, kernel, count, selection, scratch):
     return outcomes
 
 
-def document_test(test):
+def native_test(test):
     try:
         test()
     except Exception:
         print(traceback.format_exc(), "FAILED", test.__name__, flush=True)
-        return "failed"
+        return ["failed"]
     print("ok", test.__name__, flush=True)
-    return "passed"
+    return ["passed"]
+
+
+def tests_of(module):
+    return [test for name, test in vars(module).items() if name.startswith("test_")]
+
+
+def start_native(pool, parts):
+    jobs = [pool.submit(job) for name, job in (("unit", unit_tests), ("fuzz", fuzzers)) if name in parts]
+    if "native" in parts:
+        jobs += [pool.submit(native_test, test) for path in sorted(pathlib.Path("tests/native").glob("test_*.py"))
+                 for test in tests_of(importlib.import_module(f"native.{path.stem}"))]
+    if "lint" in parts:
+        jobs += [pool.submit(linter, *each) for each in lint.commands()]
+    return [job.result for job in jobs]
 
 
 def main():
-    parts = sys.argv[1:] or ["lint", "unit", "6.12", "6.1", "newest", "documents"]
+    parts = sys.argv[1:] or ["lint", "unit", "native", "fuzz", "6.12", "6.1", "newest", "documents"]
     waiting = []
     with tempfile.TemporaryDirectory(dir="build") as scratch, \
             concurrent.futures.ThreadPoolExecutor(GUESTS_AT_ONCE) as pool:
@@ -83,13 +108,12 @@ def main():
             shutil.rmtree(host.ARTIFACTS, ignore_errors=True)
             waiting.append(start_guests(pool, "6.12", GUESTS_AT_ONCE, "", scratch))
         waiting += [start_guests(pool, kernel, 1, "--core", scratch) for kernel in ("6.1", "newest") if kernel in parts]
-        if "unit" in parts:
-            waiting.append(pool.submit(unit_tests).result)
-        if "lint" in parts:
-            waiting += [pool.submit(linter, *each).result for each in lint.commands()]
+        if "long" in parts:
+            waiting.append(start_guests(pool, "6.12", GUESTS_AT_ONCE, "--long", scratch))
+        waiting += start_native(pool, parts)
         counts = collections.Counter(outcome for wait in waiting for outcome in wait())
     if "documents" in parts:
-        counts.update(document_test(test) for name, test in vars(host).items() if name.startswith("test_"))
+        counts.update(outcome for test in tests_of(host) for outcome in native_test(test))
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
     sys.exit(bool(counts["failed"]))

@@ -19,6 +19,7 @@ def test_a_bump_allocator_matches_its_ledger():
         if step == "everywhere":
             sites = [row for row in ask(tracker, "detail") if row["kind"] == "arena"]
             equal({pick(row, "function", "accuracy") for row in sites}, {("pool_take", "exact")})
+            assert all(row["stack_end"] == "whole" and ";main;" in row["stack"] for row in sites), sites
             equal(sum(row["count"] for row in sites), 5)
             nmt("query", tracker.target, "baseline")
             before = int(parser) + int(scratch)
