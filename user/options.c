@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "options_parser.h"
+#include "runtimes/pattern_files.h"
 #include "serve/address.h"
 
 #include <getopt.h>
@@ -486,5 +487,6 @@ void options_free(struct options *options)
     string_vec_free(&options->pattern_files);
     VEC_FREE(&options->files);
     VEC_FREE(&options->times);
+    pattern_files_unload(options->report.analysis.patterns);
     pool_functions_free(&options->pools);
 }

@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "options_parser.h"
+#include "runtimes/pattern_files.h"
 
 #define MOST_RINGS 64
 
@@ -109,6 +110,8 @@ static const char *settle_question(const struct parser *parser)
     if (parser->by != UNSET || report->analysis.diff || report->analysis.leaks ||
         report->analysis.at_peak)
         return "the question says what is shown: leave out --by, --diff, --leaks and --at-peak";
+    if (options->pattern_files.count)
+        return "the tracker's own patterns name the memory: give --patterns to it";
     if (options->question == ASK_HEAP && report->format != FORMAT_TEXT &&
         report->format != FORMAT_JSON && report->format != FORMAT_HTML)
         return "heap state comes as text, json or html";
@@ -137,6 +140,12 @@ static int complain(const char *problem)
     return problem ? log_failure("%s", problem) : 0;
 }
 
+static int load_patterns(struct options *options)
+{
+    options->report.analysis.patterns = pattern_files_load(&options->pattern_files);
+    return options->report.analysis.patterns ? 0 : -1;
+}
+
 static int settle_playback(const struct parser *parser, bool to_terminal)
 {
     if (parser->tracking_option)
@@ -144,7 +153,8 @@ static int settle_playback(const struct parser *parser, bool to_terminal)
             "--%s says how to track, and a recording has been tracked already: leave it out",
             parser->tracking_option);
     settle_report(parser, to_terminal);
-    return complain(find_playback_conflict(parser->options, to_terminal));
+    return complain(find_playback_conflict(parser->options, to_terminal))
+               ?: load_patterns(parser->options);
 }
 
 int options_settle(const struct parser *parser, bool to_terminal)
@@ -169,5 +179,5 @@ int options_settle(const struct parser *parser, bool to_terminal)
         return -1;
     return parser->needs_all && !options->all
                ? log_failure("--%s goes with --all", parser->needs_all)
-               : 0;
+               : load_patterns(options);
 }

@@ -33,6 +33,16 @@ static bool matches_any(const char *const *patterns, size_t count, const char *n
     return false;
 }
 
+static bool is_known_wrapper(struct symbol *symbol, const char *module)
+{
+    if (!symbol->is_judged)
+        symbol->is_wrapper =
+            matches_any(wrapper_modules, COUNT_OF(wrapper_modules), module) ||
+            matches_any(wrapper_functions, COUNT_OF(wrapper_functions), symbol->function);
+    symbol->is_judged = true;
+    return symbol->is_wrapper;
+}
+
 /* A C++ function's name also matches without its parameters. */
 static bool is_users_wrapper(const string_vec *wrappers, const char *name)
 {
@@ -63,14 +73,12 @@ static const struct frame_summary *summarize_frame(struct blamer *blamer, const 
     if (summary->names)
         return summary;
     const char *module = site_table_module_name(blamer->table, frame->module);
-    bool wraps = matches_any(wrapper_modules, COUNT_OF(wrapper_modules), module) ||
-                 is_users_wrapper(blamer->wrappers, module);
+    bool wraps = is_users_wrapper(blamer->wrappers, module);
     summary->names = hash_text(0, module);
     VEC_EACH (symbol, &frame->symbols) {
         summary->names = hash_text(summary->names, symbol->function);
         summary->lines = hash_mix(summary->lines, symbol->line);
-        if (!wraps && !summary->blamed &&
-            !matches_any(wrapper_functions, COUNT_OF(wrapper_functions), symbol->function) &&
+        if (!wraps && !summary->blamed && !is_known_wrapper(symbol, module) &&
             !is_users_wrapper(blamer->wrappers, symbol->function))
             summary->blamed = symbol;
     }

@@ -32,6 +32,7 @@ struct symbol {
     char *function;
     char *file; /* NULL if not known */
     unsigned line;
+    bool is_judged, is_wrapper; /* by the built-in lists, which are slow to match */
 };
 
 typedef VEC(struct symbol) symbol_vec;

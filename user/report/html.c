@@ -1,13 +1,9 @@
 /* One self-contained page: page.html and page.js around the report's rows as JSON. */
 #include "analyze/timeline.h"
+#include "base/embed.h"
 #include "report/formats.h"
 
 #include <json-c/json.h>
-
-#define EMBED(name, path)                                                                          \
-    __asm__(".pushsection .rodata\n.global " #name "\n" #name ": .incbin \"" path "\"\n.byte 0\n"  \
-            ".popsection");                                                                        \
-    extern const char name[]
 
 EMBED(page_markup, "user/report/page.html");
 EMBED(page_script, "user/report/page.js");

@@ -16,6 +16,7 @@ void code_facts(struct codec *codec, struct process_facts *facts, bool *is_selec
     CODE(codec, facts->exited);
     CODE(codec, facts->regions_known);
     CODE(codec, facts->arenas_unknown);
+    CODE(codec, facts->has_pools);
     CODE_BELOW(codec, facts->coverage, COVERAGE_SAMPLED + 1);
     CODE(codec, facts->lost_records);
     CODE_SIGNED(codec, facts->usage.anon);

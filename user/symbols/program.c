@@ -94,7 +94,7 @@ static void name_from_perf_map(struct program *program)
 static void name_frame(struct program *program, struct frame *frame)
 {
     struct image *image = program->modules.at[frame->module].image;
-    if (image)
+    if (image && !frame->symbols.count)
         image_name(image, program->view, frame->address, &frame->symbols);
     VEC_EXTEND(&frame->symbols, 1);
     VEC_EACH (symbol, &frame->symbols)
@@ -111,4 +111,14 @@ void program_name_frames(struct program *program)
     name_from_perf_map(program);
     while (program->named_frames < program->sites.frames.count)
         name_frame(program, &program->sites.frames.at[program->named_frames++]);
+}
+
+void program_name_module(void *context, module_id module)
+{
+    struct program *program = context;
+    if (module == MODULE_ANONYMOUS)
+        program_name_frames(program);
+    for (frame_id id = program->named_frames; id < program->sites.frames.count; id++)
+        if (program->sites.frames.at[id].module == module)
+            name_frame(program, &program->sites.frames.at[id]);
 }

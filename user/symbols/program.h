@@ -36,3 +36,6 @@ module_id program_module(struct program *program, pid_t pid, const struct backin
 
 /* Names every frame that has no name yet. This is the dear part, so it waits for a report. */
 void program_name_frames(struct program *program);
+
+/* The same for one module's frames; `context` is a program. */
+void program_name_module(void *context, module_id module);

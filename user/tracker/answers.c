@@ -23,7 +23,8 @@ static struct report_settings settings_for(const struct tracker *tracker,
         .heap_views = request->heap_views,
         .analysis = {.diff = question == ASK_SUMMARY_DIFF || question == ASK_DETAIL_DIFF,
                      .leaks = question == ASK_LEAKS,
-                     .wrappers = tracker->options->report.analysis.wrappers},
+                     .wrappers = tracker->options->report.analysis.wrappers,
+                     .patterns = tracker->options->report.analysis.patterns},
     };
     if (question == ASK_DETAIL || question == ASK_DETAIL_DIFF || question == ASK_LEAKS)
         settings.by = BY_SITE;

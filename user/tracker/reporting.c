@@ -66,6 +66,7 @@ void reporting_refresh(struct tracker *tracker)
             continue;
         space_read_status(space);
         heap_watch_check(space);
+        jvm_watch_refresh(&space->jvm, space);
         if (space->is_selected && has_changed(space))
             space_start_reading(space);
     }

@@ -148,6 +148,7 @@ static void free_space(struct space *space)
 {
     heap_watch_end(space);
     space_cancel_reading(space);
+    jvm_watch_free(&space->jvm);
     sequencer_free(&space->sequencer);
     collector_free(&space->collector);
     view_free_copy(space->baseline);
@@ -181,6 +182,15 @@ static void drop_space(struct tracker *tracker, struct space *space)
     free_space(space);
 }
 
+/* For their ages, for a checkpoint, or for the sites of tagged ones, which patterns must not count.
+ */
+static bool needs_blocks_after_exit(const struct space *space)
+{
+    const struct options *options = space->tracker->options;
+    return options->report.analysis.leaks || options->record.limit ||
+           space->collector.snapshot.heap.annotations.tagged.shards;
+}
+
 /* Keeps only what the last report needs. A space that exec replaced has none. */
 static void end_space(struct tracker *tracker, struct space *space)
 {
@@ -202,7 +212,7 @@ static void end_space(struct tracker *tracker, struct space *space)
     tracker->by_slot[space->slot_index] = NULL;
     probes_free_slot(&tracker->probes, space->slot_index);
     id_map_clear(&space->sites_of_paths);
-    if (!tracker->options->report.analysis.leaks && !tracker->options->record.limit)
+    if (!needs_blocks_after_exit(space))
         block_table_clear(&space->collector.snapshot.heap.blocks);
     if (tracker->options->report.format == FORMAT_HTML)
         space_sample_timeline(space, true);
@@ -224,6 +234,7 @@ static void settle_space(struct tracker *tracker, struct space *space)
 {
     struct collector *collector = &space->collector;
     space_continue_reading(space);
+    jvm_watch_settle(&space->jvm, space);
     collector_rest(collector);
     notice_overlaid_stack(space);
     space->has_events = false;

@@ -9,6 +9,7 @@
 #include "probe/probes.h"
 #include "store/recorder.h"
 #include "symbols/program.h"
+#include "tracker/jvm_watch.h"
 
 #include <pthread.h>
 
@@ -68,6 +69,7 @@ struct space {
     uint64_t skipped_before; /* runs of programs, before it began */
     nanoseconds gone_since;  /* from /proc, while its slot still lives */
     struct heap_watch heap;
+    struct jvm_watch jvm;
     struct process_view *baseline;       /* NULL until its first report */
     struct process_view *asked_baseline; /* by a query */
     bool refusal_told, overlay_told;

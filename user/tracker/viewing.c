@@ -23,6 +23,9 @@ struct process_facts space_facts(const struct space *space)
         .snapshot = &space->collector.snapshot,
         .sites = &space->program->sites,
         .timeline = &space->timeline,
+        .has_pools = space->tracker->options->pools.count,
+        .name_module = program_name_module,
+        .program = space->program,
     };
     facts.coverage = heap_watch_coverage(space, lost, &facts.heap_note);
     return facts;
