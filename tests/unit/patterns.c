@@ -183,6 +183,19 @@ TEST(only_modules_whose_functions_matter_need_names)
     pattern_files_unload(table);
 }
 
+TEST(hotspots_own_wrappers_are_not_blamed)
+{
+    struct scene *scene = scene_new((struct report_settings){.format = FORMAT_CSV, .by = BY_SITE});
+    scene_malloc(scene,
+                 scene_site(scene, "libjvm.so:os::malloc_trim();libjvm.so:AllocateHeap(unsigned "
+                                   "long);libjvm.so:os::malloc(unsigned long)"),
+                 1);
+    char *report = scene_report(scene, NULL);
+    assert_non_null(strstr(report, "\"libjvm.so\",\"os::malloc_trim()\",1,"));
+    free(report);
+    scene_free(scene);
+}
+
 static void map(struct scene *scene, site_id site, uint64_t start, uint8_t traits)
 {
     collector_add(
@@ -259,5 +272,6 @@ SUITE(patterns, CASE(the_innermost_frame_decides_and_then_the_earliest_rule),
       CASE(files_are_read_as_people_save_them), CASE(a_mistake_is_told_with_its_line),
       CASE(limits_are_refused_by_name), CASE(the_users_files_come_before_the_built_in_table),
       CASE(only_modules_whose_functions_matter_need_names),
+      CASE(hotspots_own_wrappers_are_not_blamed),
       CASE(a_tag_wins_and_heaps_and_stacks_keep_their_category),
       CASE(estimates_are_not_taken_from_an_exact_total))

@@ -21,6 +21,9 @@ static const char *const wrapper_functions[] = {
     "<std::*",
     "*__rust_*alloc*",
     "*__rdl_*",
+    "os::@(malloc|realloc|strdup*|*_memory*)\\(*", /* HotSpot's, as are the next two */
+    "@(Allocate|Reallocate)Heap\\(*",
+    "anon_mmap*",
     "?(__)?(libc_)@(str?(n)dup|mmap?(64)|mprotect|mremap|?(s)brk|syscall|?(v)asprintf|get@(line|"
     "delim))",
 };
