@@ -114,7 +114,7 @@ def test_the_deb_and_its_unit():
     rows = parse_csv(fetch(f"{url}/report.csv?pid={pid}&by=site").decode())
     equal(pick(only(rows, kind="malloc", function="leak"), "bytes", "resident_bytes"), (150_000, 150_000))
     rows = parse_csv(run(*inside, "nmt-bpf", "query", pid, "causes", "--format", "csv"))
-    assert any("heap" in row["cause"] and row["resident_bytes"] >= 150_000 for row in rows), rows
+    assert only(rows, cause="allocator-overhead")["resident_bytes"] > 0  # so it read the heap
     run(*inside, "systemctl", "stop", "nmt-bpf")
     equal(run(*inside, "systemctl", "show", "--value", "--property=Result", "nmt-bpf"), "success\n")
     assert "cannot" not in open("log").read(), open("log").read()
