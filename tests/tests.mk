@@ -89,8 +89,8 @@ build/unit-tests: $(UNIT_OBJECTS)
 test-programs: all $(PROGRAMS)
 
 test:
-	@scripts/install-packages build guest test
-	@$(MAKE) --silent test-programs build/unit-tests bench-programs
+	@scripts/install-packages build guest test package
+	@$(MAKE) --silent test-programs build/unit-tests bench-programs test-packages
 	@HOST_FLAGS='$(subst ',,$(INCLUDES))' BPF_FLAGS='$(BPF_FLAGS)' /usr/bin/python3 tests/run.py $(ONLY)
 
 include $(wildcard tests/*/*.mk)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import socket
 import subprocess
 import tempfile
@@ -122,16 +123,20 @@ def test_all_on_a_terminal_is_a_live_table():
         return subprocess.check_output(["tmux", "-S", "/tmp/live-table", "-f", "/dev/null", *words], text=True)
 
     def screen(pattern):
-        try:
-            return until(lambda: re.search(pattern, tmux("capture-pane", "-p"))).string.splitlines()
-        except AssertionError:
-            raise AssertionError(pattern, re.sub(" +", " ", tmux("capture-pane", "-p"))) from None
+        deadline = time.time() + PATIENCE
+        while not re.search(pattern, text := tmux("capture-pane", "-p")):
+            assert select.select([drawn], [], [], max(0, deadline - time.time()))[0], (pattern, text)
+            assert os.read(drawn, 1 << 16) and time.time() < deadline, (pattern, text)
+        return text.splitlines()
 
+    os.mkfifo("/tmp/live-table-output")
+    drawn = os.open("/tmp/live-table-output", os.O_RDWR)
     large, growing = start(program("puppet"), "large"), start(program("puppet"), "grows\x1b[2J")
     large.ask("leak 30 1000000")
     large.ask("idle 9")
     tmux("new-session", "-d", "-x", "130", "-y", "12",
-         f"trap : INT; {NMT} --all --level vm --interval 1; echo status $?; cat")
+         f"trap : INT; {NMT} --all --level vm --interval 1; echo status $?; cat",
+         ";", "pipe-pane", "cat >/tmp/live-table-output")
     try:
         screen(r"blocks +reserved +comm\n(.*\n)*.* (large|idle)\n")
         growing.ask("leak 5 1000000")
