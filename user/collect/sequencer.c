@@ -1,44 +1,50 @@
 #include "collect/sequencer.h"
 
+#define SMALLEST_WINDOW 16
+
 struct waiting_record {
-    uint64_t seq;
-    void *record;
     uint32_t size, time;
+    char record[];
 };
 
-static void hold(struct sequencer *sequencer, struct waiting_record record)
+static struct waiting_record **place_of(const struct sequencer *sequencer, uint64_t seq)
 {
-    size_t index = VEC_PUSH(&sequencer->waiting, record);
-    struct waiting_record *heap = sequencer->waiting.at;
-    for (; index && heap[(index - 1) / 2].seq > record.seq; index = (index - 1) / 2)
-        heap[index] = heap[(index - 1) / 2];
-    heap[index] = record;
+    return &sequencer->window[seq & (sequencer->window_size - 1)];
 }
 
-static struct waiting_record take_lowest(struct sequencer *sequencer)
+static void widen(struct sequencer *sequencer)
 {
-    struct waiting_record *heap = sequencer->waiting.at;
-    size_t count = --sequencer->waiting.count;
-    struct waiting_record lowest = heap[0];
-    size_t index = 0;
-    for (size_t child = 1; child < count; index = child, child = 2 * child + 1) {
-        child += child + 1 < count && heap[child + 1].seq < heap[child].seq;
-        if (heap[count].seq <= heap[child].seq)
-            break;
-        heap[index] = heap[child];
-    }
-    heap[index] = heap[count];
-    return lowest;
+    struct sequencer old = *sequencer;
+    sequencer->window_size = old.window_size ? 2 * old.window_size : SMALLEST_WINDOW;
+    sequencer->window = must_calloc(sequencer->window_size, sizeof(struct waiting_record *));
+    for (uint64_t seq = old.watermark; seq < old.watermark + old.window_size; seq++)
+        *place_of(sequencer, seq) = *place_of(&old, seq);
+    free(old.window);
 }
 
-static void deliver_waiting(struct sequencer *sequencer)
+static __attribute__((noinline)) void hold(struct sequencer *sequencer, uint64_t seq,
+                                           const void *record, size_t size, uint32_t time)
 {
-    while (sequencer->waiting.count && sequencer->waiting.at[0].seq == sequencer->watermark) {
-        struct waiting_record next = take_lowest(sequencer);
-        sequencer->watermark++;
-        sequencer->deliver(sequencer->context, next.record, next.size, next.time);
-        free(next.record); // NOLINT(clang-analyzer-unix.Malloc): each is taken out once
+    struct waiting_record *waiting = must_have(malloc(sizeof(*waiting) + size));
+    *waiting = (struct waiting_record){size, time};
+    memcpy(waiting->record, record, size);
+    while (seq - sequencer->watermark >= sequencer->window_size)
+        widen(sequencer);
+    *place_of(sequencer, seq) = waiting;
+    sequencer->waiting++;
+}
+
+static __attribute__((noinline)) void deliver_waiting(struct sequencer *sequencer)
+{
+    struct waiting_record *next;
+    while (sequencer->waiting && (next = *place_of(sequencer, sequencer->watermark))) {
+        *place_of(sequencer, sequencer->watermark++) = NULL;
+        sequencer->waiting--;
+        sequencer->deliver(sequencer->context, next->record, next->size, next->time);
+        free(next);
     }
+    if (!sequencer->waiting && sequencer->window_size > SMALLEST_WINDOW)
+        sequencer_free(sequencer);
 }
 
 void sequencer_offer(struct sequencer *sequencer, uint64_t seq, const void *record, size_t size,
@@ -47,9 +53,10 @@ void sequencer_offer(struct sequencer *sequencer, uint64_t seq, const void *reco
     if (seq == sequencer->watermark && !sequencer->paused) {
         sequencer->watermark++;
         sequencer->deliver(sequencer->context, record, size, time);
-        deliver_waiting(sequencer);
+        if (sequencer->waiting)
+            deliver_waiting(sequencer);
     } else if (seq >= sequencer->watermark) {
-        hold(sequencer, (struct waiting_record){seq, must_copy(record, size), size, time});
+        hold(sequencer, seq, record, size, time);
     }
 }
 
@@ -61,7 +68,9 @@ void sequencer_resume(struct sequencer *sequencer)
 
 void sequencer_free(struct sequencer *sequencer)
 {
-    VEC_EACH (waiting, &sequencer->waiting)
-        free(waiting->record);
-    VEC_FREE(&sequencer->waiting);
+    for (size_t i = 0; sequencer->waiting && i < sequencer->window_size; i++)
+        free(sequencer->window[i]);
+    free(sequencer->window);
+    sequencer->window = NULL;
+    sequencer->window_size = sequencer->waiting = 0;
 }

@@ -13,7 +13,9 @@ struct sequencer {
     void *context;
     uint64_t watermark;
     bool paused;
-    VEC(struct waiting_record) waiting; /* a heap, lowest number first */
+    size_t waiting;
+    struct waiting_record **window; /* by number, from the watermark on and around */
+    size_t window_size;             /* a power of two, or 0 */
 };
 
 void sequencer_offer(struct sequencer *sequencer, uint64_t seq, const void *record, size_t size,

@@ -160,6 +160,13 @@ static void keep_survivors(struct staging *staging)
     }
 }
 
+/* Another kind of event only wastes the hint. */
+static void prefetch(const struct heap *heap, const struct event *later, const struct event *sooner)
+{
+    block_table_prefetch(&heap->blocks, later->block.address,
+                         sooner->kind == EVENT_ALLOC ? 0 : sooner->block.address);
+}
+
 void staging_promote(struct heap *heap, open_realloc_vec *reallocs, const struct event *events,
                      size_t count)
 {
@@ -174,9 +181,8 @@ void staging_promote(struct heap *heap, open_realloc_vec *reallocs, const struct
     memset(staging.index, 0, index_size * sizeof(*staging.index));
 
     for (size_t i = 0; i < count; i++) {
-        if (i + 2 * PREFETCH_DISTANCE < count) /* another kind of event only wastes the hint */
-            block_table_prefetch(&heap->blocks, events[i + 2 * PREFETCH_DISTANCE].block.address,
-                                 events[i + PREFETCH_DISTANCE].block.address);
+        if (i + 2 * PREFETCH_DISTANCE < count)
+            prefetch(heap, &events[i + 2 * PREFETCH_DISTANCE], &events[i + PREFETCH_DISTANCE]);
         if (event_is_for_heap(&events[i]))
             apply(&staging, &events[i]);
     }

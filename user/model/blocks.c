@@ -2,119 +2,136 @@
 
 #include "base/id_map.h"
 
+#include <emmintrin.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* A bucket has seven places, and a word that is searched at once: a tag of each block's hash (0 for
- * an empty place), and in the top byte a count of the blocks that overflowed to later buckets.
- * Filled from 53% to 80%, a block takes 31 to 47 bytes. */
-#define PLACES 7
-#define EACH_TAG 0x0001010101010101ULL
-#define ONE_OVERFLOW (1ULL << 56)
-#define MOST_OVERFLOWS (0xffULL << 56) /* a count that got there stays */
+#define HOT static inline __attribute__((always_inline))
+#define SELDOM static __attribute__((noinline, cold))
+
+/* A bucket has 15 places, whose tags are searched at once. Filled from 60% to 83%, a block takes 30
+ * to 42 bytes. */
+#define PLACES 15
+#define MOST_OVERFLOWS UINT8_MAX /* a count that got there stays */
+
+/* The blocks of a page share a shard, so calls that follow each other find it in the cache. */
+#define NEIGHBOURHOOD_SHIFT 12
+
+struct bucket {
+    uint8_t tags[PLACES]; /* of each block's hash; 0 for an empty place */
+    uint8_t overflows;    /* how many blocks went on to later buckets */
+} __attribute__((aligned(16)));
 
 struct shard {
     uint64_t references;
-    uint64_t words[]; /* the blocks follow */
+    struct bucket buckets[]; /* the blocks follow */
 };
 
 /* The sizes stand beside the pointer, so that finding a block's place touches no other memory. */
 struct shard_ref {
     struct shard *shard;
-    uint32_t count, buckets;
-    bool maybe_shared;
+    uint32_t count;
+    uint32_t buckets : 31, maybe_shared : 1;
 };
 
-static uint64_t hash_of(uint64_t address)
+HOT uint64_t hash_of(uint64_t address)
 {
     return hash_mix(0, address);
 }
 
-static struct shard_ref *shard_of(const struct block_table *table, uint64_t hash)
+HOT struct shard_ref *shard_of(const struct block_table *table, uint64_t address)
 {
-    return &table->shards[hash >> (64 - BLOCK_SHARD_BITS)];
+    return &table->shards[(address >> NEIGHBOURHOOD_SHIFT) * 0x9e3779b97f4a7c15 >>
+                          (64 - BLOCK_SHARD_BITS)];
 }
 
-static uint32_t home_of(const struct shard_ref *ref, uint64_t hash)
+HOT size_t home_of(const struct shard_ref *ref, uint64_t hash)
 {
     return (uint64_t)(uint32_t)hash * ref->buckets >> 32;
 }
 
-static uint64_t tag_of(uint64_t hash)
+HOT uint8_t tag_of(uint64_t hash)
 {
-    return (uint8_t)(hash >> 32) | 0x80;
+    return hash >> 56 | 0x80;
 }
 
-static uint32_t after(const struct shard_ref *ref, uint32_t bucket)
+HOT size_t after(const struct shard_ref *ref, size_t bucket)
 {
     return bucket + 1 == ref->buckets ? 0 : bucket + 1;
 }
 
-/* The top bit of each byte that holds the tag. */
-static uint64_t matches(uint64_t word, uint64_t tag)
+/* A bit for each place that has the tag. */
+HOT unsigned matches(const struct bucket *bucket, uint8_t tag)
 {
-    uint64_t difference = word ^ tag * EACH_TAG;
-    return ~(((difference & 0x7f * EACH_TAG) + 0x7f * EACH_TAG) | difference) & 0x80 * EACH_TAG;
+    __m128i same = _mm_cmpeq_epi8(_mm_load_si128((const void *)bucket), _mm_set1_epi8((char)tag));
+    return _mm_movemask_epi8(same) & ((1 << PLACES) - 1);
 }
 
-static unsigned first_place(uint64_t found)
+HOT struct block *block_at(const struct shard_ref *ref, size_t bucket, size_t place)
 {
-    return __builtin_ctzll(found) / 8;
+    return (struct block *)(ref->shard->buckets + ref->buckets) + bucket * PLACES + place;
 }
 
-static struct block *block_at(const struct shard_ref *ref, size_t bucket, unsigned place)
-{
-    return (struct block *)(ref->shard->words + ref->buckets) + bucket * PLACES + place;
-}
+struct position {
+    struct block *block; /* NULL if there is none */
+    size_t home, bucket, place;
+};
 
-static struct block *find(const struct shard_ref *ref, uint64_t address, uint64_t hash)
+HOT struct position find(const struct shard_ref *ref, uint64_t address)
 {
-    uint32_t bucket = home_of(ref, hash);
-    for (uint32_t tried = 0; tried < ref->buckets; tried++, bucket = after(ref, bucket)) {
-        uint64_t word = ref->shard->words[bucket];
-        for (uint64_t found = matches(word, tag_of(hash)); found; found &= found - 1)
-            if (block_at(ref, bucket, first_place(found))->address == address)
-                return block_at(ref, bucket, first_place(found));
-        if (word < ONE_OVERFLOW)
+    uint64_t hash = hash_of(address);
+    struct position at = {.home = home_of(ref, hash), .bucket = home_of(ref, hash)};
+    while (ref->shard) {
+        const struct bucket *bucket = &ref->shard->buckets[at.bucket];
+        for (unsigned found = matches(bucket, tag_of(hash)); found; found &= found - 1) {
+            at.place = __builtin_ctz(found);
+            at.block = block_at(ref, at.bucket, at.place);
+            if (at.block->address == address)
+                return at;
+        }
+        if (!bucket->overflows || (at.bucket = after(ref, at.bucket)) == at.home)
             break;
     }
-    return NULL;
+    return (struct position){0};
 }
 
-static void insert(struct shard_ref *ref, const struct block *block, uint64_t hash)
+HOT void insert(const struct shard_ref *ref, const struct block *block)
 {
-    uint64_t *words = ref->shard->words;
-    uint32_t bucket = home_of(ref, hash);
-    for (; !matches(words[bucket], 0); bucket = after(ref, bucket))
-        words[bucket] += words[bucket] < MOST_OVERFLOWS ? ONE_OVERFLOW : 0;
-    unsigned place = first_place(matches(words[bucket], 0));
-    words[bucket] |= tag_of(hash) << 8 * place;
-    *block_at(ref, bucket, place) = *block;
+    struct bucket *buckets = ref->shard->buckets;
+    uint64_t hash = hash_of(block->address);
+    size_t bucket = home_of(ref, hash);
+    unsigned empty;
+    for (; !(empty = matches(&buckets[bucket], 0)); bucket = after(ref, bucket))
+        buckets[bucket].overflows += buckets[bucket].overflows < MOST_OVERFLOWS;
+    *block_at(ref, bucket, __builtin_ctz(empty)) = *block;
+    buckets[bucket].tags[__builtin_ctz(empty)] = tag_of(hash);
 }
 
-static void erase(struct shard_ref *ref, const struct block *block, uint64_t hash)
+HOT void erase(const struct shard_ref *ref, struct position at)
 {
-    uint64_t *words = ref->shard->words;
-    size_t index = block - block_at(ref, 0, 0);
-    for (uint32_t bucket = home_of(ref, hash); bucket != index / PLACES;
-         bucket = after(ref, bucket))
-        words[bucket] -= words[bucket] < MOST_OVERFLOWS ? ONE_OVERFLOW : 0;
-    words[index / PLACES] &= ~(0xffULL << 8 * (index % PLACES));
+    struct bucket *buckets = ref->shard->buckets;
+    for (size_t bucket = at.home; bucket != at.bucket; bucket = after(ref, bucket))
+        buckets[bucket].overflows -= buckets[bucket].overflows < MOST_OVERFLOWS;
+    buckets[at.bucket].tags[at.place] = 0;
 }
 
 /* The first block from `*index` on, which moves past it. */
-static const struct block *next_block(const struct shard_ref *ref, uint32_t *index)
+HOT const struct block *next_block(const struct shard_ref *ref, uint32_t *index)
 {
-    while (*index < ref->buckets * PLACES) {
-        uint32_t at = (*index)++;
-        if (ref->shard->words[at / PLACES] >> 8 * (at % PLACES) & 0xff)
-            return block_at(ref, 0, at);
+    for (size_t bucket = *index / 16; bucket < ref->buckets; *index = ++bucket * 16) {
+        unsigned later =
+            (matches(&ref->shard->buckets[bucket], 0) ^ ((1 << PLACES) - 1)) >> *index % 16;
+        if (later) {
+            *index += __builtin_ctz(later);
+            return block_at(ref, bucket, (*index)++ % 16);
+        }
     }
     return NULL;
 }
 
 static size_t shard_bytes(uint32_t buckets)
 {
-    return sizeof(struct shard) + buckets * (sizeof(uint64_t) + PLACES * sizeof(struct block));
+    return sizeof(struct shard) + buckets * (sizeof(struct bucket) + PLACES * sizeof(struct block));
 }
 
 static void drop_shard(struct budget *budget, const struct shard_ref *ref)
@@ -130,10 +147,11 @@ static void rebuild(struct budget *budget, struct shard_ref *ref, uint32_t bucke
 {
     struct shard_ref old = *ref;
     uint32_t index = 0;
-    *ref = (struct shard_ref){must_calloc(1, shard_bytes(buckets)), old.count, buckets, false};
+    *ref = (struct shard_ref){must_have(malloc(shard_bytes(buckets))), old.count, buckets, false};
     ref->shard->references = 1;
+    memset(ref->shard->buckets, 0, buckets * sizeof(struct bucket));
     for (const struct block *block; (block = next_block(&old, &index));)
-        insert(ref, block, hash_of(block->address));
+        insert(ref, block);
     drop_shard(budget, &old);
 }
 
@@ -144,46 +162,68 @@ static bool is_shared(struct shard_ref *ref)
     return ref->maybe_shared;
 }
 
+HOT bool is_full(const struct shard_ref *ref)
+{
+    return 6ULL * ref->count >= 5ULL * PLACES * ref->buckets;
+}
+
+HOT bool is_sparse(const struct shard_ref *ref)
+{
+    return ref->count < 4ULL * ref->buckets && ref->buckets > 4;
+}
+
+SELDOM bool prepare_to_add(struct budget *budget, struct shard_ref *ref)
+{
+    if (!is_full(ref) && !is_shared(ref))
+        return true;
+    uint32_t buckets = is_full(ref) ? ref->buckets + ref->buckets * 2 / 5 + 1 : ref->buckets;
+    if (!budget_take(budget, shard_bytes(buckets)))
+        return false;
+    rebuild(budget, ref, buckets);
+    return true;
+}
+
 bool block_table_add(struct block_table *table, const struct block *block)
 {
     if (!table->shards)
         table->shards = must_calloc(BLOCK_SHARDS, sizeof(*table->shards));
-    uint64_t hash = hash_of(block->address);
-    struct shard_ref *ref = shard_of(table, hash);
-    bool full = ref->count >= (uint64_t)ref->buckets * PLACES * 4 / 5;
-    if (full || is_shared(ref)) {
-        uint32_t buckets = full ? ref->buckets + ref->buckets / 2 + 1 : ref->buckets;
-        if (!budget_take(table->budget, shard_bytes(buckets)))
-            return false;
-        rebuild(table->budget, ref, buckets);
-    }
-    insert(ref, block, hash);
+    struct shard_ref *ref = shard_of(table, block->address);
+    if ((is_full(ref) || ref->maybe_shared) && !prepare_to_add(table->budget, ref))
+        return false;
+    insert(ref, block);
     ref->count++;
     return true;
 }
 
 const struct block *block_table_find(const struct block_table *table, uint64_t address)
 {
-    uint64_t hash = hash_of(address);
-    return table->shards ? find(shard_of(table, hash), address, hash) : NULL;
+    return table->shards ? find(shard_of(table, address), address).block : NULL;
+}
+
+/* A free is never refused. */
+SELDOM void erase_with_rebuild(struct budget *budget, struct shard_ref *ref, uint64_t address)
+{
+    if (is_sparse(ref) || is_shared(ref)) {
+        uint32_t buckets = is_sparse(ref) ? ref->buckets / 2 : ref->buckets;
+        budget->used += shard_bytes(buckets);
+        rebuild(budget, ref, buckets);
+    }
+    erase(ref, find(ref, address));
 }
 
 bool block_table_take(struct block_table *table, uint64_t address, struct block *block)
 {
-    uint64_t hash = hash_of(address);
-    struct shard_ref *ref = table->shards ? shard_of(table, hash) : NULL;
-    const struct block *found = ref ? find(ref, address, hash) : NULL;
-    if (!found)
+    if (!table->shards)
         return false;
-    *block = *found;
-    bool sparse = ref->buckets > 8 && ref->count < ref->buckets;
-    if (sparse || is_shared(ref)) {
-        uint32_t buckets = sparse ? ref->buckets / 3 : ref->buckets;
-        table->budget->used += shard_bytes(buckets); /* a free is never refused */
-        rebuild(table->budget, ref, buckets);
-        found = find(ref, address, hash);
-    }
-    erase(ref, found, hash);
+    struct shard_ref *ref = shard_of(table, address);
+    struct position at = find(ref, address);
+    if (!at.block)
+        return false;
+    *block = *at.block;
+    if (is_sparse(ref) || ref->maybe_shared)
+        erase_with_rebuild(table->budget, ref, address);
+    else
+        erase(ref, at);
     ref->count--;
     return true;
 }
@@ -192,18 +232,15 @@ void block_table_prefetch(const struct block_table *table, uint64_t later, uint6
 {
     if (!table->shards)
         return;
-    uint64_t hash = hash_of(later);
-    const struct shard_ref *ref = shard_of(table, hash);
+    const struct shard_ref *ref = shard_of(table, later);
     if (ref->shard)
-        __builtin_prefetch(&ref->shard->words[home_of(ref, hash)], 1);
-    hash = hash_of(sooner);
-    ref = shard_of(table, hash);
-    if (!ref->shard)
+        __builtin_prefetch(&ref->shard->buckets[home_of(ref, hash_of(later))], 1);
+    ref = shard_of(table, sooner);
+    if (!sooner || !ref->shard)
         return;
-    uint64_t word = ref->shard->words[home_of(ref, hash)];
-    uint64_t found = matches(word, tag_of(hash));
-    uint64_t empty = matches(word, 0) | 0x80ULL << 8 * (PLACES - 1);
-    __builtin_prefetch(block_at(ref, home_of(ref, hash), first_place(found ? found : empty)), 1);
+    size_t home = home_of(ref, hash_of(sooner));
+    unsigned found = matches(&ref->shard->buckets[home], tag_of(hash_of(sooner)));
+    __builtin_prefetch(block_at(ref, home, __builtin_ctz(found | 1 << (PLACES - 1))), 1);
 }
 
 void block_table_share(struct block_table *copy, const struct block_table *table)

@@ -36,7 +36,7 @@ const struct block *block_table_find(const struct block_table *table, uint64_t a
 bool block_table_take(struct block_table *table, uint64_t address, struct block *block);
 
 /* Hints at two addresses that will be needed. It takes two steps to fetch a block, so each address
- * should come first as `later`, and then as `sooner`. */
+ * should come first as `later`, and then, if its block will be taken, as `sooner`; else 0. */
 void block_table_prefetch(const struct block_table *table, uint64_t later, uint64_t sooner);
 
 void block_table_share(struct block_table *copy, const struct block_table *table);
