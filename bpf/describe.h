@@ -105,8 +105,8 @@ struct area_bounds {
 /* Sends the mapping at `address`, which no call made. Global, so that it is verified only once. */
 __noinline int send_area(__u32 slot, __u64 address, struct area_bounds *bounds)
 {
-    struct space_slot *space = bpf_map_lookup_elem(&slots, &slot);
-    struct workspace *work = space && bounds ? take_workspace() : NULL;
+    struct space_slot *space = space_at(slot);
+    struct workspace *work = bounds ? take_workspace() : NULL;
     if (!work)
         return false;
     struct mapping_record record = {.head.kind = RECORD_MAP};

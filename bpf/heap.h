@@ -48,20 +48,18 @@ static __always_inline __u64 block_key(union probe_shape shape, __u64 address)
     return shape.is_pool && address ? address | POOL_BIT : address;
 }
 
-SEC("uprobe")
-int heap_enter(struct pt_regs *regs)
+/* An outermost call is counted at its end, when the same cache line is written anyway. */
+static __always_inline void begin_call(struct pt_regs *regs, union probe_shape shape)
 {
-    keep_to_thread_stack(regs);
     struct caller caller;
     if (!find_caller(&caller) || !caller.space->heap_on)
-        return 0;
-    __sync_fetch_and_add(&caller.space->heap_calls, 1);
+        return;
     struct thread *thread = caller.thread;
-    bool called_again = regs->sp == thread->call_sp && regs->ip == thread->call_ip;
-    if (!called_again && inside_allocator(thread, regs->sp))
-        return 0;
-
-    union probe_shape shape = {.cookie = bpf_get_attach_cookie(regs)};
+    if (inside_allocator(thread, regs->sp) &&
+        (regs->sp != thread->call_sp || regs->ip != thread->call_ip)) { /* else it is a new call */
+        __sync_fetch_and_add(&caller.space->heap_calls, 1);
+        return;
+    }
     __u64 arguments[8] = {ARCH_CALL_ARGUMENTS(regs)};
     if (thread->vanished)
         count_loss(caller.space);
@@ -78,6 +76,21 @@ int heap_enter(struct pt_regs *regs)
     thread->old_address = block_key(shape, arguments[shape.pointer % 8]);
     if (thread->old_address)
         thread->begin = send_block(&caller, RECORD_REALLOC_BEGIN, 0, thread->old_address);
+}
+
+SEC("uprobe")
+int heap_enter(struct pt_regs *regs)
+{
+    keep_to_thread_stack(regs);
+    begin_call(regs, (union probe_shape){.cookie = bpf_get_attach_cookie(regs)});
+    return 0;
+}
+
+SEC("uprobe")
+int malloc_enter(struct pt_regs *regs)
+{
+    keep_to_thread_stack(regs);
+    begin_call(regs, SHAPE_OF_MALLOC);
     return 0;
 }
 
@@ -128,7 +141,7 @@ static __noinline void send_long_record(const struct caller *caller, __u64 addre
         return_workspace(work);
         return;
     }
-    struct realloc_record *sent = bpf_ringbuf_reserve(&ring, sizeof(record), 0);
+    struct realloc_record *sent = bpf_ringbuf_reserve(current_ring(), sizeof(record), 0);
     if (!sent) {
         count_loss(caller->space);
         return;
@@ -150,6 +163,8 @@ static long scan_string(__u32 round, struct string_scan *scan)
     scan->size = done + (size > 0 ? size : 0);
     return size < (long)sizeof(part);
 }
+
+#define NEEDS_INTERPRETING ((union probe_shape){.result = 0xff, .manner = 0xff, .is_pool = 0xff})
 
 /* The new block's key, for a function that does not simply return the block. */
 static __noinline __u64 interpret_result(struct thread *thread, __u64 result)
@@ -175,12 +190,14 @@ static __always_inline void finish_call(const struct caller *caller, __u64 resul
     thread->call_sp = 0;
     thread->freed_last = 0;
     thread->vanished = false;
-    if (thread->result_at ? (int)result == ENOMEM : !result && !thread->shape.manner)
-        note_refusal(caller->space, thread->size);
-    if (thread->shape.result | thread->shape.manner | thread->shape.is_pool)
+    __sync_fetch_and_add(&caller->space->heap_calls, 1);
+    if (!result || thread->shape.cookie & NEEDS_INTERPRETING.cookie) {
+        if (thread->result_at ? (int)result == ENOMEM : !result && !thread->shape.manner)
+            note_refusal(caller->space, thread->size);
         result = interpret_result(thread, result);
-    if (!result && !thread->old_address)
-        return;
+        if (!result && !thread->old_address)
+            return;
+    }
 
     bool with_stack = config.whole_heap_stacks && result;
     __u16 flags = !result && thread->size ? RECORD_FAILED : 0;
@@ -234,26 +251,38 @@ int heap_leave(struct pt_regs *regs)
 
 /* One way to free may lead to another, and there is no return probe to tell. Such a second free is
  * marked, and user space, which knows whether the block is live, settles it. */
-SEC("uprobe")
-int heap_free(struct pt_regs *regs)
+static __always_inline void note_free(struct pt_regs *regs, union probe_shape shape)
 {
-    keep_to_thread_stack(regs);
-    union probe_shape shape = {.cookie = bpf_get_attach_cookie(regs)};
     __u64 arguments[8] = {ARCH_CALL_ARGUMENTS(regs)};
     __u64 address = arguments[shape.pointer % 8];
     struct caller caller;
     if (!find_caller(&caller) || !caller.space->heap_on)
-        return 0;
+        return;
     __sync_fetch_and_add(&caller.space->heap_calls, 1);
     if (!address)
-        return 0;
+        return;
 
     struct thread *thread = caller.thread;
     bool nested = inside_allocator(thread, regs->sp);
     if (nested && address == (thread->old_address & ~POOL_BIT))
-        return 0;
+        return;
     send_block(&caller, RECORD_FREE, nested || address == thread->freed_last ? RECORD_NESTED : 0,
                block_key(shape, address));
     thread->freed_last = address;
+}
+
+SEC("uprobe")
+int heap_free(struct pt_regs *regs)
+{
+    keep_to_thread_stack(regs);
+    note_free(regs, (union probe_shape){.cookie = bpf_get_attach_cookie(regs)});
+    return 0;
+}
+
+SEC("uprobe")
+int free_enter(struct pt_regs *regs)
+{
+    keep_to_thread_stack(regs);
+    note_free(regs, SHAPE_OF_FREE);
     return 0;
 }

@@ -38,9 +38,7 @@ static __noinline __u32 visible_id(struct task_struct *task)
 static long try_next_slot(__u32 attempt, __u32 *claimed)
 {
     __u32 slot = __sync_fetch_and_add(&slot_cursor, 1) % MAX_SPACES;
-    __u32 key = slot;
-    struct space_slot *space = bpf_map_lookup_elem(&slots, &key);
-    if (!space || __sync_val_compare_and_swap(&space->state, SLOT_FREE, SLOT_CLAIMED) != SLOT_FREE)
+    if (__sync_val_compare_and_swap(&space_at(slot)->state, SLOT_FREE, SLOT_CLAIMED) != SLOT_FREE)
         return 0;
     *claimed = slot;
     return 1;
@@ -55,11 +53,11 @@ static __noinline struct space_slot *begin_space(struct task_struct *task, __u32
         return NULL;
     *slot = MAX_SPACES;
     bpf_loop(MAX_SPACES, try_next_slot, slot, 0);
-    struct space_slot *space = bpf_map_lookup_elem(&slots, slot);
-    if (!space) {
+    if (*slot == MAX_SPACES) {
         __sync_fetch_and_add(&untracked_processes, 1);
         return NULL;
     }
+    struct space_slot *space = space_at(*slot);
     space->id = __sync_fetch_and_add(&last_space_id, 1) + 1;
     space->salt = random_word();
     space->pid = pid;

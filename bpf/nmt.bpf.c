@@ -5,5 +5,6 @@
 #include "last_words.h"
 #include "lifecycle.h"
 #include "mappings.h"
+#include "samples.h"
 
 char LICENSE[] SEC("license") = "GPL";

@@ -15,24 +15,26 @@ struct process {
 
 struct thread {
     __u32 tid; /* 0 in a free seat */
-    __u64 space_id;
     __u32 slot;
-    __u32 syscall_epoch; /* plus 1; 0 outside a mapping call */
+    __u64 space_id;
     __u64 syscall_begin; /* the begin record's number; for brk, the old break */
+    __u8 syscall_epoch;  /* plus 1; 0 outside a mapping call */
+    bool vanished; /* an allocator call left by a jump after which no probe may see its result */
+    __u16 scope_epoch;
+    __u32 scope_depth;
+    __u64 scope; /* the key of the innermost nmt_push_tag, or 0 */
 
     /* The outermost allocator call under way, if call_sp is not 0. */
     __u64 call_sp, call_bp, call_ip;
     __u64 call_return; /* only where exits are probed */
     __u64 size, old_address, result_at, begin;
     union probe_shape shape;
-    bool vanished; /* by a jump after which no probe may see its result */
-
-    __u64 scope; /* the key of the innermost nmt_push_tag, or 0 */
-    __u32 scope_depth, scope_epoch;
 
     __u64 freed_last;
     __u64 random;
-};
+} __attribute__((aligned(64))); /* seats share no cache line */
+
+_Static_assert(sizeof(struct thread) == 128, "a seat is found by a shift");
 
 const volatile struct probe_config config;
 __u64 lost_in_all_spaces;
@@ -57,29 +59,46 @@ struct {
  * that finds the seat taken goes into `threads`. */
 #define THREAD_SEATS 8192
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, THREAD_SEATS);
-    __type(key, __u32);
-    __type(value, struct thread);
-} seats SEC(".maps");
+static struct thread seats[THREAD_SEATS];
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, MAX_SPACES);
-    __type(key, __u32);
-    __type(value, struct space_slot);
-} slots SEC(".maps");
+struct space_slot slots[MAX_SPACES];
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
+} first_ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_RINGBUF);
+            __uint(max_entries, ARCH_PAGE_SIZE); /* the real ones may be larger */
+        });
+} more_rings SEC(".maps");
+
+/* Writers to one ring take turns, so a large machine shares several out among its CPUs. */
+static __always_inline void *current_ring(void)
+{
+    if (config.rings == 1)
+        return &first_ring;
+    __u32 index = bpf_get_smp_processor_id() % config.rings;
+    return bpf_map_lookup_elem(&more_rings, &index) ?: &first_ring;
+}
+
+static __always_inline struct space_slot *space_at(__u64 slot)
+{
+    barrier_var(slot); /* or clang drops the mask, which the verifier needs */
+    return &slots[slot % MAX_SPACES];
+}
 
 static __always_inline struct space_slot *live_space(__u32 slot, __u64 id)
 {
-    struct space_slot *space = bpf_map_lookup_elem(&slots, &slot);
-    return space && space->id == id ? space : NULL;
+    struct space_slot *space = space_at(slot);
+    if (space->id != id)
+        space = NULL;
+    barrier_var(space); /* or callers compare the ids again, which the verifier cannot follow */
+    return space;
 }
 
 static __always_inline void count_loss(struct space_slot *space)
@@ -101,14 +120,15 @@ static __always_inline __u64 random_word(void)
 
 static __always_inline struct thread *seat_of(__u32 tid)
 {
-    __u32 seat = tid % THREAD_SEATS;
-    return bpf_map_lookup_elem(&seats, &seat);
+    struct thread *seat = &seats[tid % THREAD_SEATS];
+    barrier_var(seat); /* or clang works it out anew for each field */
+    return seat;
 }
 
 static __always_inline struct thread *known_thread(__u32 tid)
 {
     struct thread *seat = seat_of(tid);
-    return seat && seat->tid == tid ? seat : bpf_map_lookup_elem(&threads, &tid);
+    return seat->tid == tid ? seat : bpf_map_lookup_elem(&threads, &tid);
 }
 
 /* The slow way, which is also the only cost to a process that is no target. */
@@ -124,7 +144,7 @@ static __noinline struct thread *meet_thread(__u32 tgid, __u32 tid)
     struct thread fresh = {
         .tid = tid, .space_id = process->space_id, .slot = process->slot, .random = random_word()};
     struct thread *seat = seat_of(tid);
-    if (!thread && seat && !__sync_val_compare_and_swap(&seat->tid, 0, tid))
+    if (!thread && !__sync_val_compare_and_swap(&seat->tid, 0, tid))
         thread = seat;
     if (thread)
         *thread = fresh;
@@ -144,14 +164,14 @@ static __always_inline bool find_caller(struct caller *caller)
     __u64 ids = bpf_get_current_pid_tgid();
     __u32 tid = ids;
     struct thread *thread = seat_of(tid);
-    struct space_slot *space =
-        thread && thread->tid == tid ? live_space(thread->slot, thread->space_id) : NULL;
-    if (!space) {
+    struct space_slot *space = space_at(thread->slot);
+    if (__builtin_expect(thread->tid != tid || space->id != thread->space_id, false)) {
         thread = meet_thread(ids >> 32, tid);
-        space = thread ? live_space(thread->slot, thread->space_id) : NULL;
+        if (!thread || !(space = live_space(thread->slot, thread->space_id)))
+            return false;
     }
     *caller = (struct caller){thread, space};
-    return space;
+    return true;
 }
 
 /* Numbers a record that has its room in the ring, so every number reaches user space. */
@@ -166,7 +186,7 @@ static __always_inline void number_record(struct record_head *head, struct space
 static __always_inline void *reserve_record(struct space_slot *space, __u32 slot, __u16 kind,
                                             __u64 size)
 {
-    struct record_head *head = bpf_ringbuf_reserve(&ring, size, 0);
+    struct record_head *head = bpf_ringbuf_reserve(current_ring(), size, 0);
     if (!head) {
         count_loss(space);
         return NULL;

@@ -171,7 +171,7 @@ static __always_inline __u32 bytes_to_stack_top(__u64 sp)
 /* Copies leave half of the ring to the records that figures depend on. */
 static __always_inline bool may_copy(struct space_slot *space, __u32 bytes)
 {
-    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + bytes > config.ring_size / 2)
+    if (bpf_ringbuf_query(current_ring(), BPF_RB_AVAIL_DATA) + bytes > config.ring_size / 2)
         return false;
     __u32 second = bpf_ktime_get_ns() / 1000000000;
     if (space->copy_second != second) {
@@ -233,7 +233,7 @@ static __always_inline void send_with_tail(struct space_slot *space, struct work
     __u32 copied = has_stack ? work->capture.copied : 0;
     struct bpf_dynptr record;
 
-    if (bpf_ringbuf_reserve_dynptr(&ring, copy_at + copied, 0, &record)) {
+    if (bpf_ringbuf_reserve_dynptr(current_ring(), copy_at + copied, 0, &record)) {
         bpf_ringbuf_discard_dynptr(&record, 0);
         count_loss(space);
         return;

@@ -36,28 +36,31 @@ struct exit_usage {
 };
 
 struct space_slot {
+    /* What probes write has a cache line to itself, so what they only read stays shared. */
     __u64 next_seq;
-    __u64 id;         /* unique while the space lives, then 0 */
-    __u64 salt;       /* mixed into the keys of steps; a new one forgets them all */
-    __u32 heap_on;    /* set by user space once every heap probe is in place */
-    __u32 state;      /* enum slot_state */
     __u64 heap_calls; /* that met a probe */
     __u64 lost;       /* records */
     __u32 calls[2];   /* mapping calls under way, by the epoch in which they began */
-    __u32 epoch;      /* flipped by user space */
-    __u32 pid;        /* in the tracker's PID namespace */
-    __u32 origin;     /* enum space_origin */
-    __u32 replaced;   /* it ended by exec */
+    __u32 copy_second;
+    __u64 copied_bytes;     /* of stacks, in copy_second */
+    __u64 library_interval; /* of the sampling library, from its first record on */
+
+    __u64 id __attribute__((aligned(64))); /* unique while the space lives, then 0 */
+    __u64 salt;     /* mixed into the keys of steps; a new one forgets them all */
+    __u32 heap_on;  /* set by user space once every heap probe is in place */
+    __u32 state;    /* enum slot_state */
+    __u32 epoch;    /* flipped by user space */
+    __u32 pid;      /* in the tracker's PID namespace */
+    __u32 origin;   /* enum space_origin */
+    __u32 replaced; /* it ended by exec */
     __u32 is_32_bit;
     __u32 exit_code;     /* as wait gives it */
     __u32 out_of_memory; /* the kernel chose it to be killed */
     __u32 borrowers;     /* other processes that live in it */
     __u32 pinned;        /* by user space: it has perf events of its own, not only inherited ones */
     __u32 probes_gone;   /* a relative exited and took the inherited events along */
-    __u32 scope_epoch;   /* raised by user space when the probes come off */
-    __u32 copy_second;
-    __u64 copied_bytes; /* of stacks, in copy_second */
-    __u64 start_time;   /* ns of CLOCK_MONOTONIC */
+    __u16 scope_epoch;   /* raised by user space when the probes come off */
+    __u64 start_time;    /* ns of CLOCK_MONOTONIC */
     __u64 start_stack;
     __u64 failed_size; /* of the first allocation that was refused */
     struct exit_usage usage;
@@ -108,6 +111,7 @@ enum record_flag {
     RECORD_MAP_SYSV = 1 << 9,
     RECORD_KEEPS_SOURCE = 1 << 10,
     RECORD_DONT_FORK = 1 << 11,
+    RECORD_FROM_LIBRARY = 1 << 12, /* the sampling library */
 };
 
 struct record_head {
@@ -206,8 +210,13 @@ union probe_shape {
         __u8 exits_probed; /* no return probe: its `ret` instructions are probed instead */
         __u8 manner;       /* enum probe_manner */
         __u8 is_pool;      /* its blocks may lie inside others, so their addresses get POOL_BIT */
+        __u8 unused;       /* so that an initialiser sets all of the cookie */
     };
 };
+
+/* Malloc's and free's. Their probes have programs of their own, which need not ask. */
+#define SHAPE_OF_MALLOC ((union probe_shape){.size = 1})
+#define SHAPE_OF_FREE ((union probe_shape){.pointer = 1})
 
 /* Fixed before the programs are loaded. */
 struct probe_config {
@@ -215,11 +224,12 @@ struct probe_config {
     __u64 sample_bytes; /* 0: every allocation has a stack */
     __u32 pid_namespace;
     __u32 tracker_pid;
-    __u32 cpus;
+    __u32 cpus, rings;
     __u8 all_processes;
     __u8 follow_children;
     __u8 children_inherit; /* the heap probes */
     __u8 events_may_swap;
+    __u8 heap_probes;
     __u8 whole_heap_stacks;
     __u8 always_copy;
     __u8 faults;

@@ -1,5 +1,6 @@
 """Heap figures against the programs' own ledgers, and against valgrind."""
 
+import glob
 import re
 import subprocess
 
@@ -43,6 +44,14 @@ def test_threads_that_free_each_others_blocks():
     equal(tracker.hear(), "ready")
     row, _ = check_ledger(tracker)
     equal(pick(row, "heap_coverage", "threads"), ("exact", 9))
+
+
+def test_threads_on_two_rings():
+    tracker = Tracker("--rings", "2", "--", program("threads"), "20000")
+    equal(tracker.hear(), "ready")
+    maps = glob.glob(f"/proc/{tracker.pid}/fdinfo/*")
+    equal(sum("map_type:\t27\n" in open(path).read() for path in maps), 2)  # BPF_MAP_TYPE_RINGBUF
+    equal(check_ledger(tracker)[0]["heap_coverage"], "exact")
 
 
 def test_threads_older_than_the_attach():

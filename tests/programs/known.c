@@ -136,18 +136,20 @@ static OWN_FRAME void mimalloc_functions(struct ledger *ledger)
     lost(ledger, 404);
 }
 
-int main(void)
+/* With any argument, it calls only the standard functions. */
+int main(int argc, char **argv)
 {
+    (void)argv;
     struct ledger ledger = {0};
     pause_at("ready");
     every_function(&ledger);
     every_realloc(&ledger);
     failed_calls(&ledger);
-    if (mallocx)
+    if (mallocx && argc < 2)
         jemalloc_functions(&ledger);
-    if (tc_newarray)
+    if (tc_newarray && argc < 2)
         tcmalloc_functions(&ledger);
-    if (mi_strdup)
+    if (mi_strdup && argc < 2)
         mimalloc_functions(&ledger);
     show(&ledger);
     return 0;

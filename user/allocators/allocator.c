@@ -2,6 +2,7 @@
 
 #include "allocators/flow.h"
 #include "base/log.h"
+#include "sample.h"
 
 #include <fnmatch.h>
 
@@ -100,6 +101,8 @@ const struct allocator *allocator_of(struct image *image, const pool_function_ve
         /* Not tcmalloc, which stands in for mmap itself. */
         image->allocator->is_whole_file =
             fnmatch("lib@(je|mi)malloc*", basename(image->path), FNM_EXTMATCH) == 0;
+        image->allocator->is_sampler =
+            usdt_find(image, SAMPLE_PROVIDER, SAMPLE_PROBE, &image->allocator->sampler_probe);
         memcpy(image->allocator->entries, survey.entries.at, size);
     }
     VEC_FREE(&survey.entries);
@@ -127,23 +130,35 @@ static void plan_probe(probe_plan *plan, const struct image *image, enum probe_r
     VEC_PUSH(plan, probe);
 }
 
+/* A place in the next function would meet that one's calls too. Of two probes on one instruction,
+ * either may run first. */
+static uint64_t place_of_entry(const struct image *image, const struct allocator_entry *entry,
+                               const exit_vec *exits)
+{
+    uint64_t place = flow_find_cheap_place(image, entry->code.start, entry->function.shape,
+                                           entry->function.traits & FUNCTION_FREES);
+    bool usable = range_holds(entry->code, place);
+    VEC_EACH (exit, exits)
+        usable &= exit->address != place;
+    return usable ? place : entry->code.start;
+}
+
 static void plan_entry(probe_plan *plan, const struct image *image,
                        const struct allocator_entry *entry, const struct id_map *return_probed)
 {
     union probe_shape shape = entry->function.shape;
-    uint64_t address = entry->code.start;
+    exit_vec exits = {0};
     if (entry->function.traits & FUNCTION_FREES) {
-        plan_probe(plan, image, PROBE_FREE, shape,
-                   flow_find_cheap_place(image, address, shape.pointer));
+        plan_probe(plan, image, PROBE_FREE, shape, place_of_entry(image, entry, &exits));
         return;
     }
-    shape.exits_probed = !id_map_get(return_probed, address);
-    plan_probe(plan, image, shape.pointer ? PROBE_RESIZE : PROBE_ALLOCATE, shape, address);
-    if (!shape.exits_probed) {
-        plan_probe(plan, image, PROBE_RETURN, (union probe_shape){0}, address);
-        return;
-    }
-    exit_vec exits = flow_find_exits(image, address, return_probed);
+    shape.exits_probed = !id_map_get(return_probed, entry->code.start);
+    if (shape.exits_probed)
+        exits = flow_find_exits(image, entry->code.start, return_probed);
+    uint64_t place = place_of_entry(image, entry, &exits);
+    plan_probe(plan, image, shape.pointer ? PROBE_RESIZE : PROBE_ALLOCATE, shape, place);
+    if (!shape.exits_probed)
+        plan_probe(plan, image, PROBE_RETURN, (union probe_shape){0}, place);
     VEC_EACH (exit, &exits)
         plan_probe(plan, image, PROBE_EXIT, (union probe_shape){.manner = exit->manner},
                    exit->address);
@@ -154,6 +169,13 @@ void allocator_plan(const struct image *image, bool return_probes, probe_plan *p
 {
     const struct allocator_entry *entries = image->allocator->entries;
     struct id_map return_probed = {0};
+    if (image->allocator->is_sampler) {
+        struct usdt_probe probe = image->allocator->sampler_probe;
+        VEC_PUSH(plan, (struct planned_probe){.role = PROBE_SAMPLE,
+                                              .offset = probe.offset,
+                                              .semaphore = probe.semaphore});
+        return;
+    }
     for (size_t i = 0; return_probes && i < image->allocator->count; i++)
         if (!(entries[i].function.traits & (FUNCTION_FREES | FUNCTION_THROWS)))
             id_map_put(&return_probed, entries[i].code.start, true);

@@ -3,7 +3,7 @@
 
 #include "allocators/functions.h"
 #include "probe/plan.h"
-#include "symbols/image.h"
+#include "symbols/usdt.h"
 
 struct allocator_entry {
     struct range code;
@@ -12,6 +12,8 @@ struct allocator_entry {
 
 struct allocator {
     bool is_whole_file; /* every mapping that its code makes is the allocator's */
+    bool is_sampler;    /* the sampling library: its own probe serves for all its functions */
+    struct usdt_probe sampler_probe;
     size_t count;
     struct allocator_entry entries[]; /* one for each address */
 };

@@ -17,5 +17,6 @@ exit_vec flow_find_exits(const struct image *image, uint64_t entry,
                          const struct id_map *return_probed);
 
 /* An instruction that the kernel emulates, which saves a trap, and that every call passes once with
- * the given argument (counted from 1) intact. If there is none, `entry`. */
-uint64_t flow_find_cheap_place(const struct image *image, uint64_t entry, int argument);
+ * all intact that its probe reads. If there is none, `entry`. */
+uint64_t flow_find_cheap_place(const struct image *image, uint64_t entry, union probe_shape shape,
+                               bool frees);

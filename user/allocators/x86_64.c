@@ -134,7 +134,10 @@ static bool is_emulated(const struct instruction *instruction)
     return instruction->is_jump && instruction->operand.type == X86_OP_IMM;
 }
 
-static bool disturbs(const struct instruction *instruction, int argument)
+enum { STACK_POINTER = 7, FRAME_POINTER }; /* after the arguments */
+
+/* `needed` has a bit for each register. */
+static bool disturbs(const struct instruction *instruction, unsigned needed)
 {
     static const x86_reg names[][5] = {
         {X86_REG_INVALID},
@@ -143,12 +146,22 @@ static bool disturbs(const struct instruction *instruction, int argument)
         {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
         {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
         {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
-        {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B}};
+        {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+        [STACK_POINTER] = {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+        [FRAME_POINTER] = {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL}};
     for (int i = 0; i < instruction->written_count; i++)
-        for (size_t name = 0; name < COUNT_OF(*names); name++)
-            if (instruction->written[i] == names[argument][name])
-                return true;
+        for (size_t which = 1; which < COUNT_OF(names); which++)
+            for (size_t name = 0; needed >> which & 1 && name < COUNT_OF(*names); name++)
+                if (instruction->written[i] == names[which][name])
+                    return true;
     return instruction->is_jump || instruction->is_call || !falls_through(instruction);
+}
+
+/* A function that gives a block is probed for its return address and its caller's frame too. */
+static unsigned needed_registers(union probe_shape shape, bool frees)
+{
+    return 1 << shape.size | 1 << shape.count | 1 << shape.pointer | 1 << shape.result |
+           !frees << STACK_POINTER | !frees << FRAME_POINTER;
 }
 
 static bool is_jumped_into(const struct image *image, uint64_t entry, uint64_t place)
@@ -163,13 +176,15 @@ static bool is_jumped_into(const struct image *image, uint64_t entry, uint64_t p
     return jumped_into;
 }
 
-uint64_t flow_find_cheap_place(const struct image *image, uint64_t entry, int argument)
+uint64_t flow_find_cheap_place(const struct image *image, uint64_t entry, union probe_shape shape,
+                               bool frees)
 {
     struct instruction instruction = {.next = entry};
     for (int i = 0; i < LONGEST_PROLOGUE && decode(image, instruction.next, &instruction); i++) {
         if (is_emulated(&instruction))
-            return is_jumped_into(image, entry, instruction.address) ? entry : instruction.address;
-        if (disturbs(&instruction, argument))
+            return i && !is_jumped_into(image, entry, instruction.address) ? instruction.address
+                                                                           : entry;
+        if (disturbs(&instruction, needed_registers(shape, frees)))
             break;
     }
     return entry;

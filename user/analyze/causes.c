@@ -77,16 +77,16 @@ static int64_t resident_in_blocks(const struct process_facts *facts)
 static void divide_heaps(int64_t *bytes, const struct process_facts *facts)
 {
     const struct heap_state *heaps = &facts->survey->heaps;
+    bool has_blocks = facts->coverage != COVERAGE_OFF && !facts_are_estimates(facts);
     enum cause untracked =
         facts->coverage == COVERAGE_EXACT ? ALLOCATOR_OVERHEAD : BLOCKS_BEFORE_ATTACH;
-    bytes[LIVE_BLOCKS] = resident_in_blocks(facts);
+    bytes[LIVE_BLOCKS] = has_blocks ? resident_in_blocks(facts) : 0;
     int64_t rest = (int64_t)heaps->total.resident_bytes - bytes[LIVE_BLOCKS];
     VEC_EACH (part, &heaps->parts) {
         const struct heap_figures *figures = &part->figures;
         bytes[part->kind == HEAP_TRACKED ? FREE_OR_OVERHEAD : ALLOCATOR_FREE] +=
             (int64_t)figures->free_resident;
-        bytes[facts->coverage == COVERAGE_OFF ? LIVE_BLOCKS : untracked] +=
-            (int64_t)figures->unidentified_resident;
+        bytes[has_blocks ? untracked : LIVE_BLOCKS] += (int64_t)figures->unidentified_resident;
         rest -= (int64_t)(figures->free_resident + figures->unidentified_resident);
     }
     /* Tracked blocks may lie in what a walk did not reach. */

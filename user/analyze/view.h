@@ -47,6 +47,12 @@ struct process_facts {
     void *program;
 };
 
+/* Whether all heap figures, the totals too, come from the sampling library's choice of blocks. */
+static inline bool facts_are_estimates(const struct process_facts *facts)
+{
+    return facts->coverage == COVERAGE_SAMPLED || facts->snapshot->heap.settings.library_interval;
+}
+
 struct analysis_settings {
     bool diff, leaks, at_peak;
     bool ignores_lines;  /* sites that differ only in them share a row, to compare two builds */

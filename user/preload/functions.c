@@ -82,16 +82,16 @@ INLINE void *end_call(struct draw draw, void *block, size_t size)
 
 SELDOM void *malloc_at_countdown(size_t size)
 {
+    sampler_countdown += size;
     return COUNTED(size, next.malloc(size));
 }
 
 /* Both ways end in a jump, so the stack is the caller's. */
 EXPORTED void *malloc(size_t size)
 {
-    if (size >= sampler_countdown)
-        return malloc_at_countdown(size);
-    sampler_countdown -= size;
-    return next.malloc(size);
+    bool reached; /* the compiler would take five instructions */
+    __asm__("sub %2, %0" : "+m"(sampler_countdown), "=@ccbe"(reached) : "r"(size));
+    return reached ? malloc_at_countdown(size) : next.malloc(size);
 }
 
 static void first_free(void *block)
@@ -185,7 +185,7 @@ EXPORTED void *pvalloc(size_t size)
 static __attribute__((constructor)) void start_library(void)
 {
     find_next();
-    sampler_watch_forks();
+    sampler_start();
     free(NULL);
     sampler_state.bypassed = __atomic_load_n(&pass_free, __ATOMIC_RELAXED) == first_free;
 }

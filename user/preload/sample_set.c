@@ -1,13 +1,14 @@
 #include "preload/sample_set.h"
 
-#include <stddef.h>
+#include "base/id_map.h"
 
 /* An address has a bucket in each level, and takes the first place that is free. Each level is four
- * times the one before, and its pages stay untouched until it is needed. Half a million blocks fit
- * for sure: a heap of 256 GB, at the usual interval. */
+ * times the one before, and its pages stay untouched until it is needed. Half a million blocks fit:
+ * a heap of 256 GB, at the usual interval. */
 #define PLACES 8
 #define FIRST_LEVEL_BITS 9
 #define LEVELS 5
+#define HIGHEST_COUNT 128 /* leaves room for threads that add at once */
 #define BUCKETS_BEFORE(level) (((1U << 2 * (level)) - 1) / 3 << FIRST_LEVEL_BITS)
 
 uint8_t sample_filter[1 << SAMPLE_FILTER_BITS];
@@ -17,7 +18,8 @@ static bool is_used[LEVELS];
 static bool replace(unsigned level, const void *block, const void *from, const void *to)
 {
     unsigned bits = FIRST_LEVEL_BITS + 2 * level;
-    const void **bucket = buckets[BUCKETS_BEFORE(level) + (sample_hash(block) >> (64 - bits))];
+    uint64_t hash = hash_mix(0, (uintptr_t)block);
+    const void **bucket = buckets[BUCKETS_BEFORE(level) + (hash >> (64 - bits))];
     for (const void **place = bucket; place < bucket + PLACES; place++)
         if (__atomic_load_n(place, __ATOMIC_RELAXED) == from &&
             __sync_bool_compare_and_swap(place, from, to))
@@ -27,10 +29,10 @@ static bool replace(unsigned level, const void *block, const void *from, const v
 
 bool sample_set_add(const void *block)
 {
-    for (unsigned level = 0; level < LEVELS; level++) {
+    for (unsigned level = 0; level < LEVELS && *sample_counter(block) < HIGHEST_COUNT; level++) {
         __atomic_store_n(&is_used[level], true, __ATOMIC_RELAXED);
         if (replace(level, block, NULL, block)) {
-            __sync_fetch_and_add(sample_counter(block), 1); /* the buckets keep it below 50 */
+            __sync_fetch_and_add(sample_counter(block), 1);
             return true;
         }
     }

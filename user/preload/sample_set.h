@@ -10,20 +10,16 @@
 /* How many of the addresses have a hash that starts with these bits. */
 extern uint8_t sample_filter[1 << SAMPLE_FILTER_BITS] __attribute__((visibility("hidden")));
 
-static inline uint64_t sample_hash(const void *block)
-{
-    return (uintptr_t)block * 0x9e3779b97f4a7c15;
-}
-
 static inline uint8_t *sample_counter(const void *block)
 {
-    return &sample_filter[sample_hash(block) >> (64 - SAMPLE_FILTER_BITS)];
+    return &sample_filter[(uint32_t)(uintptr_t)block * 0x9e3779b1 >> (32 - SAMPLE_FILTER_BITS)];
 }
 
-/* All that most frees pay. */
+/* All that most frees pay. Its own block's count was raised before a thread got that block, so a
+ * plain read will do. */
 static inline bool sample_set_may_hold(const void *block)
 {
-    return __builtin_expect(__atomic_load_n(sample_counter(block), __ATOMIC_RELAXED), 0);
+    return __builtin_expect(*sample_counter(block) != 0, 0);
 }
 
 /* False if there is no room. */

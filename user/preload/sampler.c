@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #define RANDOM_STEP 0xa0761d6478bd642f
 
@@ -67,6 +68,8 @@ static uint64_t draw_countdown(void)
 struct draw sampler_draw(size_t size)
 {
     if (!random_state) {
+        if (!chosen_interval && !environ) /* libc has not started, so the interval is not known */
+            return (struct draw){0, false};
         random_state = new_seed();
         uint64_t first = draw_countdown();
         if (size < first)
@@ -86,8 +89,9 @@ static void part_from_parent(void)
     random_state = sampler_countdown = 0;
 }
 
-void sampler_watch_forks(void)
+void sampler_start(void)
 {
+    interval();
     pthread_atfork(skip_seed, NULL, part_from_parent);
 }
 

@@ -24,8 +24,8 @@ struct draw {
 /* For a block that has reached the countdown. None is sampled while no tracker listens. */
 struct draw sampler_draw(size_t size);
 
-/* Makes forked children draw other numbers than their parents. */
-void sampler_watch_forks(void);
+/* Settles the interval, and makes forked children draw other numbers than their parents. */
+void sampler_start(void);
 
 /* Tells of a sampled block that is new, or that was resized, or both; the other is NULL. `frame` is
  * the frame address of the function that the program called. */

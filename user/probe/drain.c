@@ -1,6 +1,6 @@
 #include "probe/drain.h"
 
-#include "base/memory.h"
+#include "base/vec.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -28,13 +28,13 @@ struct chunk {
 };
 
 struct drain {
-    struct ring_buffer *ring;
+    VEC(struct ring_buffer *) rings;
     int waiter, signal;
     nanoseconds start;
     pthread_t thread;
     bool running;
 
-    pthread_mutex_t lock; /* of the ring and of all below */
+    pthread_mutex_t lock; /* of the rings and of all below */
     STAILQ_HEAD(, chunk) queue;
     struct chunk *last;
     size_t chunks, chunk_limit, turn_ends;
@@ -67,15 +67,18 @@ uint32_t drain_time(const struct drain *drain)
     return (clock_now() - drain->start) / (SECOND / 100);
 }
 
-/* Returns how many records it moved, or a negative number if the turn ended first. */
+/* Each ring gets a turn, or a busy one would starve the others. Returns how many records it moved,
+ * or a negative number if a turn ended first. */
 static int move_records(struct drain *drain, size_t most_chunks)
 {
     int moved = 0;
     pthread_mutex_lock(&drain->lock);
-    if (drain->chunks < drain->chunk_limit) {
-        drain->time = drain_time(drain);
+    bool has_room = drain->chunks < drain->chunk_limit;
+    drain->time = drain_time(drain);
+    for (size_t i = 0; has_room && i < drain->rings.count; i++) {
         drain->turn_ends = drain->chunks + most_chunks;
-        moved = ring_buffer__consume(drain->ring);
+        int count = ring_buffer__consume(drain->rings.at[i]);
+        moved = moved < 0 || count < 0 ? -EAGAIN : moved + count;
     }
     pthread_mutex_unlock(&drain->lock);
     return moved;
@@ -95,11 +98,20 @@ static void *keep_draining(void *argument)
     return NULL;
 }
 
-struct drain *drain_start(int ring, size_t queue_limit)
+static bool add_ring(struct drain *drain, int fd)
+{
+    /* Edge-triggered, or a busy target would keep this thread spinning. */
+    struct epoll_event wake_ups = {.events = EPOLLIN | EPOLLET};
+    struct ring_buffer *ring = ring_buffer__new(fd, enqueue, drain, NULL);
+    if (ring)
+        VEC_PUSH(&drain->rings, ring);
+    return ring && epoll_ctl(drain->waiter, EPOLL_CTL_ADD, fd, &wake_ups) == 0;
+}
+
+struct drain *drain_start(const int *rings, size_t count, size_t queue_limit)
 {
     struct drain *drain = must_calloc(1, sizeof(*drain));
     *drain = (struct drain){
-        .ring = ring_buffer__new(ring, enqueue, drain, NULL),
         .waiter = epoll_create1(EPOLL_CLOEXEC),
         .signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .start = clock_now(),
@@ -108,11 +120,10 @@ struct drain *drain_start(int ring, size_t queue_limit)
         .chunk_limit = queue_limit / CHUNK_SIZE + 1,
     };
     STAILQ_INIT(&drain->queue);
-    /* Edge-triggered, or a busy target would keep this thread spinning. */
-    struct epoll_event wake_ups = {.events = EPOLLIN | EPOLLET};
-    if (drain->ring && drain->signal >= 0 &&
-        epoll_ctl(drain->waiter, EPOLL_CTL_ADD, ring, &wake_ups) == 0 &&
-        (errno = pthread_create(&drain->thread, NULL, keep_draining, drain)) == 0)
+    bool ready = drain->signal >= 0;
+    for (size_t i = 0; i < count && ready; i++)
+        ready = add_ring(drain, rings[i]);
+    if (ready && (errno = pthread_create(&drain->thread, NULL, keep_draining, drain)) == 0)
         return drain;
     int error = errno;
     drain->running = false;
@@ -142,7 +153,9 @@ void drain_stop(struct drain *drain)
         pthread_join(drain->thread, NULL);
     for (size_t left = drain->chunks; left;)
         free(take_chunk(drain, &left));
-    ring_buffer__free(drain->ring);
+    VEC_EACH (ring, &drain->rings)
+        ring_buffer__free(*ring);
+    VEC_FREE(&drain->rings);
     close(drain->waiter);
     close(drain->signal);
     free(drain);
@@ -182,7 +195,7 @@ static void handle_queue(struct drain *drain, drain_handler handle, void *contex
 
 void drain_handle_all(struct drain *drain, drain_handler handle, void *context)
 {
-    handle_queue(drain, handle, context); /* a full queue would take nothing from the ring */
-    move_records(drain, drain->chunk_limit);
+    handle_queue(drain, handle, context); /* a full queue would take nothing from the rings */
+    move_records(drain, drain->chunk_limit / drain->rings.count + 1);
     handle_queue(drain, handle, context);
 }

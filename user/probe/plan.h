@@ -9,6 +9,7 @@
 /* In the order of attaching: no block is seen to begin unless its end would be seen too. */
 enum probe_role {
     PROBE_ANNOTATION,
+    PROBE_SAMPLE,
     PROBE_FREE,
     PROBE_RETURN,
     PROBE_EXIT,

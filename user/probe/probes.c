@@ -7,11 +7,46 @@
 #include "nmt.skel.h"
 
 #include <bpf/bpf.h>
-#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SLOTS_SIZE (MAX_SPACES * sizeof(struct space_slot))
+#define CPUS_A_RING 8
+#define MOST_USUAL_RINGS 8
+
+static __u32 count_rings(__u32 asked, __u32 cpus)
+{
+    __u32 usual = (sysconf(_SC_NPROCESSORS_ONLN) + CPUS_A_RING - 1) / CPUS_A_RING;
+    return MIN(asked ?: MIN(usual, MOST_USUAL_RINGS), cpus);
+}
+
+/* The first ring is a map of the programs' own, so that having no others costs no look-up. */
+static int add_rings(struct probes *probes, struct probe_config config)
+{
+    VEC_PUSH(&probes->rings, bpf_map__fd(probes->programs->maps.first_ring));
+    for (__u32 index = 1; index < config.rings; index++) {
+        int ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, config.ring_size, NULL);
+        if (ring < 0)
+            return ring;
+        VEC_PUSH(&probes->rings, ring);
+        if (bpf_map_update_elem(bpf_map__fd(probes->programs->maps.more_rings), &index, &ring, 0))
+            return -errno;
+    }
+    return 0;
+}
+
+/* Verifying them is most of what starting costs. */
+static void choose_programs(struct nmt_bpf *programs, struct probe_config config)
+{
+    struct bpf_program *for_heaps[] = {programs->progs.heap_enter,  programs->progs.malloc_enter,
+                                       programs->progs.heap_return, programs->progs.heap_leave,
+                                       programs->progs.heap_free,   programs->progs.free_enter,
+                                       programs->progs.heap_sample};
+    for (size_t i = 0; i < COUNT_OF(for_heaps); i++)
+        bpf_program__set_autoload(for_heaps[i], config.heap_probes);
+    bpf_program__set_autoload(programs->progs.user_faulted, config.faults);
+    bpf_program__set_autoload(programs->progs.kernel_faulted, config.faults);
+}
 
 static int load(struct probes *probes, struct probe_config config)
 {
@@ -21,23 +56,19 @@ static int load(struct probes *probes, struct probe_config config)
     config.pid_namespace = namespace.st_ino;
     config.tracker_pid = getpid();
     config.cpus = libbpf_num_possible_cpus();
+    config.rings = count_rings(config.rings, config.cpus);
     config.default_huge_shift = proc_huge_page_shift();
 
     struct nmt_bpf *programs = probes->programs = nmt_bpf__open();
     if (!programs)
         return -errno;
     programs->rodata->config = config;
-    bpf_program__set_autoload(programs->progs.user_faulted, config.faults);
-    bpf_program__set_autoload(programs->progs.kernel_faulted, config.faults);
-    int error = bpf_map__set_max_entries(programs->maps.ring, config.ring_size);
-    if (error || (error = nmt_bpf__load(programs)))
-        return error;
-    void *slots = mmap(NULL, SLOTS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-                       bpf_map__fd(programs->maps.slots), 0);
-    if (slots == MAP_FAILED)
-        return -errno;
-    probes->slots = slots;
-    return 0;
+    choose_programs(programs, config);
+    int error = bpf_map__set_max_entries(programs->maps.first_ring, config.ring_size);
+    error = error ?: bpf_map__set_max_entries(programs->maps.more_rings, config.rings);
+    error = error ?: nmt_bpf__load(programs) ?: add_rings(probes, config);
+    probes->slots = programs->bss->slots;
+    return error;
 }
 
 static int keep_link(struct probes *probes, struct bpf_link *link)
@@ -116,8 +147,9 @@ void probes_close(struct probes *probes)
     VEC_EACH (link, &probes->links)
         bpf_link__destroy(*link);
     VEC_FREE(&probes->links);
-    if (probes->slots)
-        munmap((void *)probes->slots, SLOTS_SIZE);
+    for (size_t i = 1; i < probes->rings.count; i++)
+        close(probes->rings.at[i]);
+    VEC_FREE(&probes->rings);
     nmt_bpf__destroy(probes->programs);
     if (probes->tracefs >= 0) {
         tracefs_sweep(probes->tracefs);
@@ -155,11 +187,6 @@ void probes_teach_step(struct probes *probes, uint64_t key, union step step)
         bucket->ways[way] = bucket->ways[way - 1];
     bucket->ways[0].step = step.bits;
     bucket->ways[0].check = key ^ step.bits;
-}
-
-int probes_ring(const struct probes *probes)
-{
-    return bpf_map__fd(probes->programs->maps.ring);
 }
 
 uint64_t probes_lost_records(const struct probes *probes)

@@ -13,9 +13,11 @@ struct probes {
     int tracefs;
     volatile struct space_slot *slots;
     VEC(struct bpf_link *) links;
+    VEC(int) rings;
 };
 
-/* Loads and attaches all but the heap probes. Fills in what `config` says of this machine.
+/* Loads and attaches all but the heap probes. Fills in what `config` says of this machine, and the
+ * number of rings if that is 0.
  * Returns -1 after saying why not; probes_close is due either way. */
 int probes_open(struct probes *probes, struct probe_config config, bool verbose);
 void probes_close(struct probes *probes);
@@ -26,7 +28,6 @@ int probes_adopt(struct probes *probes, pid_t pid);
 void probes_free_slot(struct probes *probes, uint32_t slot);
 void probes_teach_step(struct probes *probes, uint64_t key, union step step);
 
-int probes_ring(const struct probes *probes);
 uint64_t probes_lost_records(const struct probes *probes);
 uint64_t probes_untracked_processes(const struct probes *probes);
 

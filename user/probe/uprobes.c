@@ -10,19 +10,24 @@
 #include <signal.h>
 #include <unistd.h>
 
-static const struct bpf_program *program_for(const struct probes *probes, enum probe_role role)
+static const struct bpf_program *program_for(const struct probes *probes,
+                                             const struct planned_probe *probe)
 {
-    switch (role) {
+    switch (probe->role) {
     case PROBE_ANNOTATION:
         return probes->programs->progs.annotate;
+    case PROBE_SAMPLE:
+        return probes->programs->progs.heap_sample;
     case PROBE_FREE:
-        return probes->programs->progs.heap_free;
+        return probe->shape.cookie == SHAPE_OF_FREE.cookie ? probes->programs->progs.free_enter
+                                                           : probes->programs->progs.heap_free;
     case PROBE_RETURN:
         return probes->programs->progs.heap_return;
     case PROBE_EXIT:
         return probes->programs->progs.heap_leave;
     default:
-        return probes->programs->progs.heap_enter;
+        return probe->shape.cookie == SHAPE_OF_MALLOC.cookie ? probes->programs->progs.malloc_enter
+                                                             : probes->programs->progs.heap_enter;
     }
 }
 
@@ -45,7 +50,7 @@ static int define(struct uprobes *uprobes, const struct probes *probes, int defi
                     probe->semaphore) < 0)
             return -errno;
         struct uprobe_event event = {.id = tracefs_event_id(probes->tracefs, name),
-                                     .program = program_for(probes, probe->role),
+                                     .program = program_for(probes, probe),
                                      .cookie = probe->shape.cookie};
         if (event.id < 0)
             return event.id;

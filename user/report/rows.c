@@ -93,7 +93,8 @@ static void fill_process(const struct row_source *source, struct row *row,
     add_number(row, "malloc_peak_bytes", off ? UNKNOWN : (int64_t)heap->peak_bytes);
     add_number(row, "allocs_total", off ? UNKNOWN : (int64_t)heap->allocations);
     add_number(row, "frees_total", off ? UNKNOWN : (int64_t)heap->frees);
-    add_number(row, "untracked_frees_total", off ? UNKNOWN : (int64_t)heap->untracked_frees);
+    add_number(row, "untracked_frees_total",
+               off || facts_are_estimates(facts) ? UNKNOWN : (int64_t)heap->untracked_frees);
     add_number(row, "arena_bytes", total->now[ARENA_BYTES]);
     add_number(row, "threads", total->now[THREADS]);
     add_text(row, "heap_coverage", coverage_name(facts->coverage));

@@ -120,10 +120,11 @@ static void write_heap_totals(const struct page *page, const struct process_view
                 figure_words(page, &view->total, MALLOC_BYTES).text,
                 figure_words(page, &view->total, MALLOC_BLOCKS).text,
                 size_words(page, (int64_t)heap->peak_bytes).text);
-        fprintf(page->out,
-                "            %" PRIu64 " allocations, %" PRIu64 " frees, %" PRIu64
-                " untracked frees\n",
-                heap->allocations, heap->frees, heap->untracked_frees);
+        fprintf(page->out, "            %" PRIu64 " allocations, %" PRIu64 " frees",
+                heap->allocations, heap->frees);
+        if (!facts_are_estimates(&view->facts))
+            fprintf(page->out, ", %" PRIu64 " untracked frees", heap->untracked_frees);
+        putc('\n', page->out);
     }
     if (has_figure(&view->total, ARENA_BYTES) || view->facts.arenas_unknown)
         fprintf(page->out, "  arenas:   %s\n", figure_words(page, &view->total, ARENA_BYTES).text);

@@ -91,7 +91,9 @@ static bool programs_load(bool verbose)
 {
     struct probes probes;
     bool loaded =
-        probes_open(&probes, (struct probe_config){.ring_size = ARCH_PAGE_SIZE}, verbose) == 0;
+        probes_open(&probes,
+                    (struct probe_config){.ring_size = ARCH_PAGE_SIZE, .heap_probes = true},
+                    verbose) == 0;
     probes_close(&probes);
     return loaded;
 }

@@ -1,7 +1,9 @@
 #include "tracker/command.h"
 
+#include "allocators/allocator.h"
 #include "base/log.h"
 #include "tracker/caller.h"
+#include "tracker/sampling.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,18 +16,21 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 #define MOST_PROGRAMS 16
 #define WORD_SEPARATORS " \t\n;&|()<>'\":="
 
+struct launch {
+    const struct options *options;
+    char *library; /* or NULL */
+};
+
 static int execute(int channel, const void *argument)
 {
-    char *const *command = argument;
+    const struct launch *launch = argument;
+    char *const *command = launch->options->command;
+    if (launch->library)
+        sampling_preload(launch->library, launch->options->sample_bytes);
     if (caller_become())
         execvp(command[0], command);
     int error = errno;
     return write(channel, &error, sizeof(error)) < 0 ? EXIT_FAILURE : EXIT_CANNOT_RUN;
-}
-
-int command_hold(struct held_child *child, char *const *command)
-{
-    return child_hold(child, execute, command);
 }
 
 int command_release(struct held_child *child, char *const *command)
@@ -153,4 +158,47 @@ void command_guess_files(char *const *command, string_vec *paths)
     for (size_t i = 0, programs = paths->count; i < programs; i++)
         add_libraries(paths, paths->at[i], preload);
     free(preload);
+}
+
+/* NULL also for a script, and for a program that does not exist. */
+static const char *why_not_preloadable(struct image *program)
+{
+    if (!program)
+        return NULL;
+    char *loader = loader_of(program->path);
+    const char *reason = NULL;
+    if (!loader)
+        reason = "it is linked statically";
+    else if (strstr(loader, "musl"))
+        reason = "it uses musl, and the library is built for glibc";
+    else if (allocator_of(program, &(pool_function_vec){0}))
+        reason = "it has its own malloc, which no library can come before";
+    free(loader);
+    return reason;
+}
+
+static int check_preloadable(const char *word)
+{
+    struct image_cache cache = {0};
+    string_vec paths = {0};
+    add_program(&paths, word);
+    struct image *program = paths.count ? image_open_path(&cache, paths.at[0]) : NULL;
+    const char *reason = why_not_preloadable(program);
+    image_drop(program);
+    VEC_FREE(&cache.images);
+    string_vec_free(&paths);
+    return reason ? log_failure("%s cannot take the sampling library: %s; leave out --preload",
+                                word, reason)
+                  : 0;
+}
+
+int command_hold(struct held_child *child, const struct options *options)
+{
+    struct launch launch = {.options = options};
+    if (options->preload && (check_preloadable(options->command[0]) < 0 ||
+                             !(launch.library = sampling_usable_library())))
+        return -1;
+    int result = child_hold(child, execute, &launch);
+    free(launch.library);
+    return result;
 }

@@ -4,7 +4,8 @@
 #include "tracker/child.h"
 #include "tracker/tracker.h"
 
-int command_hold(struct held_child *child, char *const *command);
+/* Returns -1 after saying why not. */
+int command_hold(struct held_child *child, const struct options *options);
 
 /* Appends the files that the command may load. Probes must be on an allocator before it is mapped,
  * or its first calls are missed. */

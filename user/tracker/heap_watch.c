@@ -1,9 +1,10 @@
 #include "tracker/heap_watch.h"
 
+#include "allocators/allocator.h"
 #include "base/log.h"
-#include "symbols/usdt.h"
 #include "tracker/attachments.h"
 #include "tracker/recording.h"
+#include "tracker/sampling.h"
 
 #include <errno.h>
 
@@ -57,15 +58,37 @@ static void detach_all(struct space *space)
     space->heap.modules_seen = 0;
 }
 
+/* Either the sampling library is probed or the allocators are, never both. */
+static bool is_chosen_allocator(const struct space *space, struct image *image)
+{
+    if (!attachments_probe_allocator(space->tracker, image))
+        return false;
+    if (image->allocator->is_sampler)
+        return space->heap.is_sampled;
+    return space->is_hidden || !(space->heap.is_sampled || space->tracker->options->preload);
+}
+
 static bool needs_probes(const struct space *space, struct image *image)
 {
-    return attachments_probe_allocator(space->tracker, image) || usdt_is_annotated(image);
+    return is_chosen_allocator(space, image) || usdt_is_annotated(image);
+}
+
+/* A process that has inherited probes on an allocator pays for them, and may as well be exact. */
+static bool should_sample(struct space *space)
+{
+    const struct options *options = space->tracker->options;
+    VEC_EACH (use, &space->heap.attachments) {
+        const struct allocator *allocator = attachment_image(use->attachment)->allocator;
+        if (allocator && !allocator->is_sampler && !options->preload)
+            return false;
+    }
+    return !space->is_hidden && !options->pools.count && sampling_is_possible(space);
 }
 
 static void cover_module(struct space *space, struct image *image)
 {
     const struct attachment_use *known = use_of(space, image);
-    bool is_allocator = attachments_probe_allocator(space->tracker, image);
+    bool is_allocator = is_chosen_allocator(space, image);
     const char *late = is_allocator ? attached_late : annotated_early;
     space->heap.has_allocator |= is_allocator;
     if (known) {
@@ -87,13 +110,15 @@ void heap_watch_new_modules(struct space *space)
     struct heap_watch *watch = &space->heap;
     if (!watch->wanted || watch->modules_seen == space->modules.count)
         return;
+    if (!watch->has_allocator)
+        watch->is_sampled = should_sample(space);
     while (watch->modules_seen < space->modules.count) {
         module_id module = space->modules.at[watch->modules_seen++];
         struct image *image = space->program->modules.at[module].image;
         if (needs_probes(space, image))
             cover_module(space, image);
     }
-    space->slot->heap_on = watch->coverage != COVERAGE_OFF;
+    space->slot->heap_on = watch->attachments.count > 0;
 }
 
 void heap_watch_start(struct space *space)
@@ -114,14 +139,19 @@ void heap_watch_stop(struct space *space, const char *note)
     detach_all(space);
     recording_forget_heap(space);
     collector_forget_heap(&space->collector);
-    space->heap.wanted = false;
+    space->heap.wanted = space->heap.has_allocator = space->heap.is_sampled = false;
+    space->heap.library_interval = 0;
     space->heap.coverage = COVERAGE_OFF;
     space->heap.note = note;
 }
 
 void heap_watch_expect(struct space *space, struct image *image)
 {
-    if (!space->heap.wanted || use_of(space, image) || !needs_probes(space, image))
+    bool is_preloaded = space->tracker->options->preload &&
+                        attachments_probe_allocator(space->tracker, image) &&
+                        image->allocator->is_sampler;
+    if (!space->heap.wanted || use_of(space, image) ||
+        !(is_preloaded || needs_probes(space, image)))
         return;
     if (attach(space, image, usual_reach(space->tracker)))
         space->slot->heap_on = space->slot->pinned = true;
@@ -216,42 +246,4 @@ void heap_watch_end(struct space *space)
     if (space->slot && space->slot->probes_gone && space->heap.attachments.count)
         degrade(space, COVERAGE_LOSSY, probes_interrupted);
     detach_all(space);
-}
-
-static bool has_unreadable_module(const struct space *space)
-{
-    VEC_EACH (module, &space->modules)
-        if (!space->program->modules.at[*module].image)
-            return true;
-    return false;
-}
-
-static const char *why_off(const struct space *space)
-{
-    if (space->is_32_bit)
-        return "a 32-bit process: its mappings come from /proc alone";
-    if (space->tracker->options->level == LEVEL_VM)
-        return "--level vm";
-    if (!space->heap.wanted)
-        return space->heap.note ?: "not among the processes chosen for heap probes";
-    if (space->heap.has_allocator)
-        return space->heap.note;
-    return has_unreadable_module(space)
-               ? "its files could not be read"
-               : "no allocator that can be probed: it has its own, or is static and stripped";
-}
-
-enum coverage heap_watch_coverage(const struct space *space, uint64_t lost, const char **note)
-{
-    const struct heap_watch *watch = &space->heap;
-    if (watch->coverage == COVERAGE_OFF || !watch->has_allocator) {
-        *note = why_off(space);
-        return COVERAGE_OFF;
-    }
-    if (space->collector.snapshot.heap.totals.dropped) {
-        *note = NOTE_OVER_BUDGET;
-        return COVERAGE_LOSSY;
-    }
-    *note = lost ? "a larger --ring-size may help" : watch->note;
-    return lost ? COVERAGE_LOSSY : watch->coverage;
 }

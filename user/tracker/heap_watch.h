@@ -21,6 +21,3 @@ void heap_watch_thread_ended(struct space *space, pid_t thread);
 
 /* Puts probes back that the kernel has taken away. */
 void heap_watch_check(struct space *space);
-
-/* The coverage as reports give it, and why. */
-enum coverage heap_watch_coverage(const struct space *space, uint64_t lost, const char **note);

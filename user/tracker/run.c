@@ -269,7 +269,7 @@ int tracker_run(const struct options *options)
     if (recording_open(&session->tracker, output_fd) == 0 &&
         (!options->listen ||
          (session->http = http_open(options->listen, web_pages_write, &session->tracker))) &&
-        (!options->command || command_hold(&session->command, options->command) == 0) &&
+        (!options->command || command_hold(&session->command, options) == 0) &&
         (options->level == LEVEL_VM || calibration_hold(&session->calibration) == 0) &&
         catch_signals(session) == 0) {
         status = track(session, output_fd);

@@ -102,13 +102,14 @@ static void inherit_from_parent(struct space *child, struct space *parent)
     child->regions_known = parent->regions_known;
     child->skipped_before = parent->skipped_before;
     child->lost = parent->lost + parent->slot->lost;
+    child->modules_in_order = parent->modules_in_order;
     VEC_COPY(&child->modules, &parent->modules);
 }
 
 static void start_afresh(struct space *space, struct space *predecessor)
 {
     space->program = program_new(&space->tracker->images, &space->tracker->budget);
-    space->regions_known = space->collector.replay.knows_all = true;
+    space->regions_known = space->modules_in_order = space->collector.replay.knows_all = true;
     if (space->pid == predecessor->pid) {
         space->is_named_target = predecessor->is_named_target;
         predecessor->is_named_target = false;

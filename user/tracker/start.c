@@ -7,6 +7,7 @@
 #include "tracker/command.h"
 #include "tracker/heap_watch.h"
 #include "tracker/overhead.h"
+#include "tracker/sampling.h"
 #include "tracker/spaces.h"
 
 #include <errno.h>
@@ -56,11 +57,13 @@ static int load(struct tracker *tracker)
     tracker->events_stay_put = inherited_events_stay_put();
     struct probe_config config = {
         .ring_size = options->ring_size,
+        .rings = options->rings,
         .sample_bytes = options->sample_bytes,
         .all_processes = options->all,
         .follow_children = !options->no_children,
         .children_inherit = tracker->children_inherit,
         .events_may_swap = !tracker->events_stay_put,
+        .heap_probes = options->level != LEVEL_VM,
         .whole_heap_stacks = options->level == LEVEL_DETAIL,
         .always_copy = options->always_copy,
         .faults = options->faults,
@@ -68,7 +71,8 @@ static int load(struct tracker *tracker)
     allow_many_descriptors();
     if (probes_open(&tracker->probes, config, options->verbose) < 0)
         return -1;
-    tracker->drain = drain_start(probes_ring(&tracker->probes), queue_limit);
+    tracker->drain =
+        drain_start(tracker->probes.rings.at, tracker->probes.rings.count, queue_limit);
     return tracker->drain ? 0 : log_failure("cannot read the ring buffer: %s", strerror(errno));
 }
 
@@ -92,6 +96,9 @@ static int adopt_command(struct tracker *tracker, pid_t pid)
     if (!space)
         return -1;
     command_guess_files(tracker->options->command, &paths);
+    char *library = tracker->options->preload ? sampling_locate_library() : NULL;
+    if (library)
+        VEC_PUSH(&paths, library);
     VEC_EACH (path, &paths) {
         struct image *image = image_open_path(&tracker->images, *path);
         heap_watch_expect(space, image);

@@ -29,6 +29,8 @@ struct heap_watch {
     VEC(struct attachment_use) attachments;
     size_t modules_seen; /* of space.modules */
     bool has_allocator;
+    bool is_sampled;           /* the sampling library is probed in place of its allocators */
+    uint64_t library_interval; /* as the collector was last told it */
 
     nanoseconds window_start, retry_at, pause;
     uint64_t calls_before_window;
@@ -54,6 +56,7 @@ struct space {
     struct collector collector;
     struct program *program;      /* NULL until it has begun */
     VEC(module_id) modules;       /* that it has mapped as code */
+    bool modules_in_order;        /* of loading: they were seen from the exec on */
     struct id_map sites_of_paths; /* until the code changes */
 
     bool regions_known;

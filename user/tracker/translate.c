@@ -1,6 +1,7 @@
 #include "tracker/translate.h"
 
 #include "allocators/allocator.h"
+#include "sample.h"
 #include "symbols/unwind.h"
 #include "tracker/annotating.h"
 #include "tracker/heap_watch.h"
@@ -93,10 +94,22 @@ static void translate_allocation(struct space *space, const struct alloc_record 
         event->site = site_of_caller(space, record->caller);
 }
 
+static void note_interval(struct space *space, const struct event *first)
+{
+    struct event event = {.seq = first->seq, .time = first->time, .kind = EVENT_SAMPLING};
+    uint64_t claimed = space->slot->library_interval;
+    event.block.size = space->heap.library_interval = MIN(claimed ?: 1, SAMPLE_LONGEST_INTERVAL);
+    space_add_event(space, &event);
+}
+
+/* A process may have inherited probes of the kind that it does not use. */
 static void translate_heap(struct space *space, const struct record_head *head, struct event *event)
 {
-    if (space->heap.coverage == COVERAGE_OFF)
+    bool from_library = head->flags & RECORD_FROM_LIBRARY;
+    if (space->heap.coverage == COVERAGE_OFF || from_library != space->heap.is_sampled)
         return;
+    if (from_library && !space->heap.library_interval)
+        note_interval(space, event);
     if (head->kind == RECORD_FREE || head->kind == RECORD_REALLOC_BEGIN) {
         event->kind = head->kind == RECORD_FREE ? EVENT_FREE : EVENT_REALLOC_BEGIN;
         event->block.address = ((const struct block_record *)head)->address;

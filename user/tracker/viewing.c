@@ -2,7 +2,7 @@
 
 #include "report/compose.h"
 #include "tracker/annotating.h"
-#include "tracker/heap_watch.h"
+#include "tracker/coverage.h"
 #include "tracker/recording.h"
 
 /* A skipped run cannot be traced to a process, so it counts against all. */
@@ -27,7 +27,7 @@ struct process_facts space_facts(const struct space *space)
         .name_module = program_name_module,
         .program = space->program,
     };
-    facts.coverage = heap_watch_coverage(space, lost, &facts.heap_note);
+    facts.coverage = coverage_of(space, lost, &facts.heap_note);
     return facts;
 }
 
@@ -39,7 +39,7 @@ bool space_survey(struct space *space, enum survey_depth depth, struct heap_stat
         .pid = space->thread,
         .snapshot = &space->collector.snapshot,
         .depth = space->slot ? depth : SURVEY_NOTHING,
-        .blocks_tracked = coverage != COVERAGE_OFF,
+        .blocks_tracked = coverage != COVERAGE_OFF && !space->heap.is_sampled,
         .blocks_complete = coverage == COVERAGE_EXACT,
         .settings = settings,
         .now = drain_time(space->tracker->drain),
