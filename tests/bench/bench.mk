@@ -1,18 +1,24 @@
 # Benchmarks. Included by tests.mk.
 .PHONY: bench bench-programs
-bench-programs: all build/programs/puppet build/programs/heaps build/bench/collector build/bench/pairs build/bench/floor
+LINKED_BENCHES := $(addprefix build/bench/, collector floor replay scrape)
+bench-programs: all build/programs/puppet build/programs/heaps $(LINKED_BENCHES) \
+	$(addprefix build/bench/, annotation loops loops-framed)
 
-build/bench/pairs: tests/bench/pairs.c $(PROGRAM_HEADERS)
+build/bench/annotation: tests/bench/annotation.c include/nmt.h $(PROGRAM_HEADERS)
 	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) -o $@ $<
+	$(CC) $(PROGRAM_FLAGS) -Iinclude -o $@ $<
 
-build/bench/collector build/bench/floor: build/bench/%: build/tests/bench/%.o $(KERNEL_FREE:%.c=build/%.o)
+build/bench/loops build/bench/loops-framed: tests/bench/loops.c $(PROGRAM_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $(if $(findstring framed,$@),-fno-omit-frame-pointer) -o $@ $<
+
+$(LINKED_BENCHES): build/bench/%: build/tests/bench/%.o $(KERNEL_FREE:%.c=build/%.o)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
 bench:
 	@scripts/install-packages build guest test bench
 	@$(MAKE) --silent bench-programs
-	@/usr/bin/python3 tests/bench/run.py
+	@/usr/bin/python3 tests/bench/run.py $(ONLY)
 
 -include $(wildcard build/tests/bench/*.d)

@@ -1,105 +1,110 @@
-"""Runs every benchmark, and prints each figure beside its target. Fails if one is missed."""
+"""Runs the benchmarks, and prints each figure beside its target. Fails if one is missed.
 
-import ctypes
+Arguments, if any, choose among the parts: collector, walk, peers, scale. Other words go to peers.py, to
+choose tools and workloads. A kernel's name (6.12, newest) moves the peers there, without memleak.
+`own-kernel` measures the peers on this machine's kernel, in nanoseconds; nothing else ever loads BPF here.
+"""
+
 import json
-import resource
+import os
 import subprocess
 import sys
-import tempfile
-import time
+
+import native
+
+PARTS = ["collector", "walk", "peers", "scale"]
+KERNELS = {"6.1", "6.12", "newest"}
+PROGRAMS = ["sqlite3", "python3", "redis-server"]
+
+# (tool, case, the tool that it is compared with, the highest ratio)
+RATIOS = [
+    ("vm", "malloc 16", "unprobed", 1.00),
+    ("vm", "mmap 16", "unprobed", 1.4),
+    ("summary", "malloc 16", "floor", 1.2),
+    ("summary", "malloc 16", "memleak", 0.6),
+    ("detail", "malloc 16", "memleak", 0.85),
+    ("sample", "malloc 16", "memleak", 0.6),
+    ("library", "malloc 16", "unprobed", 1.3),
+    *(("library", name, "unprobed", 1.02) for name in PROGRAMS),
+]
 
 
-def collector(blocks):
-    runs = [subprocess.check_output(["build/bench/collector", str(blocks)], text=True).split() for _ in range(3)]
-    return max(float(run[0]) for run in runs), float(runs[0][1])
+def output_of(*command):
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if result.returncode:
+        sys.exit(result.stdout)
+    return result.stdout.splitlines()
 
 
-def shaped(*scene):
-    target = subprocess.Popen(["build/programs/heaps", *map(str, scene)], stdin=subprocess.PIPE,
-                              stdout=subprocess.PIPE, bufsize=0)
-    target.stdin.write(b"\n")
-    target.stdout.readline()
-    target.stdout.readline()
-    return target
+def in_guest(kernel, command):
+    return output_of("tests/guest/run", "-k", kernel, "-i", "-t", "1800", command)
 
 
-def time_heap_state(target):
-    """Returns CPU seconds, peak resident bytes and the result, of the quickest of several runs."""
-    runs = []
-    for _ in range(5):
-        with tempfile.NamedTemporaryFile("r") as peak:
-            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-            state = subprocess.check_output(["/usr/bin/time", "-f", "%M", "-o", peak.name, "build/nmt-bpf", "heap",
-                                             "-p", str(target.pid), "--format", "json", "--show", "all"])
-            seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-            runs.append((seconds, int(peak.read()) * 1024, state))
-    seconds, resident, state = min(runs)
-    return seconds, resident, json.loads(state)
+def at_most(label, value, limit):
+    return label, value, f"at most {limit}", round(value, 2) <= limit
 
 
-def time_plain_read(pid, start, size):
-    piece = ctypes.create_string_buffer(256 << 10)
-    ours = (ctypes.c_size_t * 2)(ctypes.addressof(piece), len(piece))
-    read = ctypes.CDLL(None).process_vm_readv
-    began = time.process_time()
-    for address in range(start, start + size - len(piece), len(piece)):
-        assert read(pid, ours, 1, (ctypes.c_size_t * 2)(address, len(piece)), 1, 0) == len(piece)
-    return time.process_time() - began
+def collector(words):
+    (rate, block_bytes), (vast_rate, vast_bytes) = native.collector(1_000_000), native.collector(10_000_000)
+    yield "collector, million records a second", rate / 1e6, "at least 10", rate >= 10e6
+    yield at_most("collector, time with 10 million blocks / with 1", rate / vast_rate, 2)
+    yield at_most("collector, bytes a block with 1 million", block_bytes, 48)
+    yield at_most("collector, bytes a block with 10 million", vast_bytes, 48)
 
 
-def heap_walk():
-    """Returns the time of a walk of 1 GB over that of reading it, and the walk's memory."""
-    with shaped("survivors", 10_000_000, 100) as target:
-        seconds, resident, state = time_heap_state(target)
-        assert state["used_blocks"] > 10_000_000 and state["used_bytes"] > 1 << 30
-        start = int(state["heaps"][0]["start"], 16)
-        return seconds / min(time_plain_read(target.pid, start, state["committed_bytes"]) for _ in range(3)), resident
+def walk(words):
+    ratio, resident = native.heap_walk()
+    yield at_most("heap walk of 1 GB / reading it", ratio, 5)
+    yield at_most("heap walk, peak resident MB", resident / 1e6, 100)
+    yield at_most("1 TB reservation / small one, with noise", native.vast_reservation(), 1.2)
 
 
-def vast_reservation():
-    with shaped("touch", 1000, 0) as small, shaped("touch", 1000, 1) as vast:
-        return time_heap_state(vast)[0] / time_heap_state(small)[0]
+def print_tables(results, unit):
+    tools, cases = (list(dict.fromkeys(names)) for names in zip(*results))
+    for figure, title in ("cost", f"{unit} in the target"), ("collector", f"{unit} in the tool"), ("traps", "Traps"):
+        print(f"\n{title}, for a turn of a loop or a round of work\n{'':14}", *(f"{case:>12}" for case in cases))
+        for tool in tools:
+            cells = (f"{results[tool, case][figure]:,.0f}" if (tool, case) in results else "-" for case in cases)
+            print(f"{tool:14}", *(f"{cell:>12}" for cell in cells))
+    print()
 
 
-def guest_figures():
-    output = subprocess.run(["tests/guest/run", "-i", "-t", "1800", "python3 tests/bench/in_guest.py"],
-                            stdout=subprocess.PIPE, text=True)
-    if output.returncode:
-        sys.exit(output.stdout)
-    return {name: float(value) for name, value in map(str.split, output.stdout.splitlines())}
+def peers(words):
+    script = ["/usr/bin/python3", "tests/bench/peers.py", *sorted(words - KERNELS - set(PARTS))]
+    kernel = min(words & KERNELS, default="6.1")
+    if "own-kernel" in words:
+        lines = output_of(*["sudo"] * bool(os.geteuid()), *script)
+    else:
+        lines = in_guest(kernel, " ".join(script + ["no-memleak"] * (kernel != "6.1")))
+    results = {(each["tool"], each["case"]): each for each in (json.loads(line) for line in lines if line[:1] == "{")}
+    print_tables(results, "Nanoseconds" if "own-kernel" in words else "Instructions")
+    if "own-kernel" in words:  # the targets are ratios of instructions
+        return
+    for tool, case, other, limit in RATIOS:
+        if (tool, case) in results and (other, case) in results:
+            ratio = results[tool, case]["cost"] / results[other, case]["cost"]
+            yield at_most(f"{case}: {tool} / {other}", ratio, limit)
+    if ("summary", "malloc 16") in results:
+        yield at_most("malloc 16: traps at level summary", results["summary", "malloc 16"]["traps"], 3)
+
+
+def scale(words):
+    figures = {name: float(value) for name, value in map(str.split, in_guest("6.12", "python3 tests/bench/scale.py"))}
+    yield at_most("seconds until tracking starts", figures["start_seconds"], 1)
+    yield at_most("64 targets / 1 target", figures["summary_of_64"] / figures["summary_of_1"], 1.4)
+    yield at_most("records lost while loading node", figures["lost_while_loading"], 0)
+    yield at_most("500 idle, million instructions a second", figures["idle_instructions"] / 1e6, 10)
+    yield at_most("500 idle, peak resident MB", figures["idle_resident"] / 1e6, 100)
 
 
 def main():
-    rate, block_bytes = collector(1_000_000)
-    walk_ratio, walk_resident = heap_walk()
-    vast_ratio = vast_reservation()
-    guest = guest_figures()
-    print(f"{'A malloc/free pair, in guest instructions':<44}{'target':>8}{'collector':>11}")
-    for name, label in [("unprobed", "unprobed"), ("floor", "empty probes"), ("summary", "summary"),
-                        ("detail", "detail, 16 frames"), ("sampled", "detail --sample 512K"),
-                        ("summary_64", "summary, last of 64 targets")]:
-        print(f"  {label:<42}{guest[name]:8.0f}{guest.get(name + '_collector', 0):11.0f}")
-    print()
+    words = set(sys.argv[1:])
     missed = 0
-    for label, value, relation, limit in [
-        ("collector, million records a second", rate / 1e6, "at least", 5),
-        ("collector, bytes a live block", block_bytes, "at most", 64),
-        ("heap walk of 1 GB / reading it", walk_ratio, "at most", 5),
-        ("heap walk, peak resident MB", walk_resident / 1e6, "at most", 100),
-        ("1 TB reservation / small one, with noise", vast_ratio, "at most", 1.2),
-        ("summary / empty probes", guest["summary"] / guest["floor"], "at most", 1.3),
-        ("detail / summary", guest["detail"] / guest["summary"], "at most", 1.6),
-        ("detail --sample 512K / summary", guest["sampled"] / guest["summary"], "at most", 1.1),
-        ("64 targets / 1 target", guest["summary_64"] / guest["summary"], "at most", 1.4),
-        ("records lost while loading node", guest["lost_while_loading"], "at most", 0),
-        ("500 idle, million instructions a second", guest["idle_instructions"] / 1e6, "at most", 10),
-        ("500 idle, peak resident MB", guest["idle_resident"] / 1e6, "at most", 100),
-    ]:
-        met = value >= limit if relation == "at least" else value <= limit
-        missed += not met
-        print(f"{label:<44}{value:8.2f}   {relation} {limit}{'' if met else '   MISSED'}")
+    for part in [part for part in PARTS if part in words] or (["peers"] if words else PARTS):
+        for label, value, target, met in globals()[part](words):
+            missed += not met
+            print(f"{label:<50}{value:9.3f}   {target}{'' if met else '   MISSED'}", flush=True)
     sys.exit(bool(missed))
 
 
-if __name__ == "__main__":
-    main()
+main()

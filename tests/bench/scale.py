@@ -1,0 +1,79 @@
+"""How the tracker copes with many processes and large programs. Prints a line "NAME VALUE" for each figure.
+
+Under `tests/guest/run -i`, a nanosecond is an instruction.
+"""
+
+import os
+import subprocess
+import sys
+import time
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../e2e"))
+from harness import NMT, Tracker, equal, only, program, start, status_bytes  # noqa: E402
+from workloads import Loops, cpu_time  # noqa: E402
+
+
+def show(name, value):
+    print(name, value, flush=True)
+
+
+def bench_start():
+    """The first run reads the files from the host."""
+    target = start(program("puppet"))
+    for _ in range(2):
+        began = time.monotonic()
+        with subprocess.Popen([NMT, "-p", str(target.pid), "-o", "/dev/null"], stderr=subprocess.PIPE) as tracker:
+            assert tracker.stderr.readline().startswith(b"nmt-bpf: tracking")
+            seconds = time.monotonic() - began
+            tracker.terminate()
+    show("start_seconds", seconds)
+    target.finish()
+
+
+def bench_targets(count):
+    """The target is attached first, which puts it last in the kernel's list of events."""
+    target = Loops()
+    others = [start(program("puppet")) for _ in range(count - 1)]
+    pids = ",".join(str(each.pid) for each in (target, *others))
+    tracker = Tracker("-p", pids, "--level", "summary", interval="1h")
+    show(f"summary_of_{count}", min(target.cost("malloc 16") for _ in range(3)))
+    row = only(tracker.stop().rows(), pid=target.pid)
+    equal((row["allocs_total"], row["frees_total"], row["lost_records_total"]), (target.pairs, target.pairs, 0))
+    for each in target, *others:
+        each.finish()
+
+
+def bench_large_binary():
+    """node's tables are loaded while a target sends several times what the ring holds."""
+    busy = start(program("puppet"))
+    node = start("node", "-e", "console.log('ready'); process.stdin.on('data', () => Buffer.alloc(1 << 24))")
+    tracker = Tracker("-p", f"{busy.pid},{node.pid}", "--by", "site", "--ring-size", "4M", interval="0.1")
+    busy.tell("spike 100000 32")
+    node.tell()
+    busy.hear()
+    assert any(row["module"] == "node" or "libnode" in row["module"] for row in tracker.fresh_rows())
+    assert tracker.stop().statistics["records"] + tracker.statistics["lost_records"] > 200000
+    show("lost_while_loading", tracker.statistics["lost_records"])
+    node.finish()
+
+
+def bench_idle_host():
+    parent = start(program("puppet"))
+    parent.ask("idle 500")
+    tracker = Tracker("--all", interval="5")
+    tracker.fresh_rows()
+    began, before = time.monotonic(), cpu_time(tracker.pid)
+    time.sleep(20)  # the span that is measured
+    show("idle_instructions", (cpu_time(tracker.pid) - before) / (time.monotonic() - began))
+    show("idle_resident", status_bytes(tracker.pid, "VmHWM"))
+    equal(sum(row["comm"] == "idle" for row in tracker.stop().last_rows()), 500)
+    parent.finish()
+
+
+if not os.path.exists("/run/job/command"):
+    sys.exit("This loads BPF programs: run it through `make bench`.")
+bench_start()
+bench_targets(1)
+bench_targets(64)
+bench_large_binary()
+bench_idle_host()
