@@ -1,6 +1,6 @@
 # Benchmarks. Included by tests.mk.
 .PHONY: bench bench-programs
-LINKED_BENCHES := $(addprefix build/bench/, collector floor replay scrape)
+LINKED_BENCHES := $(addprefix build/bench/, collector floor replay)
 bench-programs: all build/programs/puppet build/programs/heaps $(LINKED_BENCHES) \
 	$(addprefix build/bench/, annotation loops loops-framed)
 

@@ -1,7 +1,7 @@
 """Runs the benchmarks, and prints each figure beside its target. Fails if one is missed.
 
-Arguments, if any, choose among the parts: collector, walk, peers, scale. Other words go to peers.py, to
-choose tools and workloads. A kernel's name (6.12, newest) moves the peers there, without memleak.
+Arguments, if any, choose among the PARTS. Other words go to peers.py, to choose tools and
+workloads. A kernel's name (6.12, newest) moves the peers there, without memleak.
 `own-kernel` measures the peers on this machine's kernel, in nanoseconds; nothing else ever loads BPF here.
 """
 
@@ -11,8 +11,9 @@ import subprocess
 import sys
 
 import native
+import recordings
 
-PARTS = ["collector", "walk", "peers", "scale"]
+PARTS = ["collector", "walk", "annotation", "scrape", "replay", "peers", "scale"]
 KERNELS = {"6.1", "6.12", "newest"}
 PROGRAMS = ["sqlite3", "python3", "redis-server"]
 
@@ -57,6 +58,19 @@ def walk(words):
     yield at_most("heap walk of 1 GB / reading it", ratio, 5)
     yield at_most("heap walk, peak resident MB", resident / 1e6, 100)
     yield at_most("1 TB reservation / small one, with noise", native.vast_reservation(), 1.2)
+
+
+def annotation(words):
+    yield at_most("instructions for a call of nmt.h, untracked", int(output_of("build/bench/annotation")[0]), 10)
+
+
+def scrape(words):
+    yield at_most("scrape of 500 processes, ms", float(output_of("build/bench/scrape", "1")[0].split()[0]), 100)
+
+
+def replay(words):
+    for label, value, relation, limit in recordings.figures():
+        yield label, value, f"{relation} {limit}", value >= limit if relation == "at least" else value <= limit
 
 
 def print_tables(results, unit):
