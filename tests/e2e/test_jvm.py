@@ -203,7 +203,8 @@ def test_a_recording_names_the_same_and_takes_new_patterns():
     replayed = parse_csv(result.stdout)
     equal(mappings_of(replayed)["Code"], mappings_of(live)["Code"])
     equal(mappings_of(replayed)["Java Heap"][0], HEAP)
-    equal(only(replayed, category="Inflaters")["malloc_bytes"], only(live, category="Outside NMT: zlib")["malloc_bytes"])
+    equal(only(replayed, category="Inflaters")["malloc_bytes"],
+          only(live, category="Outside NMT: zlib")["malloc_bytes"])
 
 
 @long
