@@ -34,7 +34,9 @@ static OWN_FRAME double descend(const char *loop, long levels, long count)
         for (long i = 0; i < count; i++)
             getppid();
     } else {
-        REQUIRE(strcmp(loop, "leak") == 0 && malloc(count));
+        REQUIRE(strcmp(loop, "leak") == 0);
+        static void *volatile leaked;
+        REQUIRE(leaked = malloc(count));
     }
     return (cpu_time() - start) / (double)count;
 }

@@ -32,10 +32,11 @@ static char *listener_orders(int messages)
 {
     struct image_cache cache = {0};
     struct image *image = image_open_path(&cache, LIBRARY);
-    const struct allocator *allocator = allocator_of(image, &(pool_function_vec){0});
+    assert_non_null(allocator_of(image, &(pool_function_vec){0}));
+    const struct allocator *allocator = image->allocator;
     uint64_t probe;
     uint64_t semaphore;
-    assert_true(allocator && allocator->is_sampler);
+    assert_true(allocator->is_sampler);
     assert_true(image_address_of(image, allocator->sampler_probe.offset, &probe));
     assert_true(image_address_of(image, allocator->sampler_probe.semaphore, &semaphore));
     image_drop(image);

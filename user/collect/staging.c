@@ -18,7 +18,8 @@ struct staging {
 };
 
 /* The first mention of an address moves its block out of the table. */
-static struct staged *stage(struct staging *staging, uint64_t address)
+static inline __attribute__((always_inline)) struct staged *stage(struct staging *staging,
+                                                                  uint64_t address)
 {
     size_t place = hash_mix(0, address) & staging->index_mask;
     for (; staging->index[place]; place = (place + 1) & staging->index_mask) {
@@ -167,8 +168,9 @@ static void prefetch(const struct heap *heap, const struct event *later, const s
                          sooner->kind == EVENT_ALLOC ? 0 : sooner->block.address);
 }
 
-void staging_promote(struct heap *heap, open_realloc_vec *reallocs, const struct event *events,
-                     size_t count)
+/* Flattened, as each step is hardly longer than a call of it. */
+__attribute__((flatten)) void staging_promote(struct heap *heap, open_realloc_vec *reallocs,
+                                              const struct event *events, size_t count)
 {
     struct staging staging; /* large: only as much as this generation needs is cleared */
     size_t index_size = 4;

@@ -44,7 +44,7 @@ static __attribute__((noinline)) struct amount weigh_library_sample(uint64_t int
                            (int64_t)(blocks + ldexp((double)dither, -32)) * BLOCK_PARTS};
 }
 
-struct amount heap_weigh(const struct heap *heap, const struct block *block)
+inline struct amount heap_weigh(const struct heap *heap, const struct block *block)
 {
     if (heap->settings.library_interval)
         return weigh_library_sample(heap->settings.library_interval, block);
@@ -55,11 +55,16 @@ struct amount heap_weigh(const struct heap *heap, const struct block *block)
                            (int64_t)(interval * BLOCK_PARTS / MAX(block->size, 1))};
 }
 
+static __attribute__((noinline, cold)) void add_sites(struct heap *heap, size_t count)
+{
+    VEC_EXTEND(&heap->sites, count);
+}
+
 /* A site saves its amount when it first changes after a peak; so a peak itself costs nothing. */
-static struct site_usage *site_to_change(struct heap *heap, site_id site)
+static inline struct site_usage *site_to_change(struct heap *heap, site_id site)
 {
     if (site >= heap->sites.count)
-        VEC_EXTEND(&heap->sites, site + 1);
+        add_sites(heap, site + 1);
     struct site_usage *usage = &heap->sites.at[site];
     if (usage->peak_number != heap->peak_number) {
         usage->peak_number = heap->peak_number;

@@ -97,7 +97,7 @@ void sampler_start(void)
 
 /* The library's only probe, in SystemTap's format. The kernel emulates a nop, which saves a trap.
  */
-static __attribute__((noinline, noclone)) void fire(const struct sample_message *message)
+static __attribute__((noinline, used)) void fire(const struct sample_message *message)
 {
     __asm__ volatile("1: nop\n"
                      ".pushsection .note.stapsdt, \"\", @note\n"
