@@ -5,6 +5,7 @@ or "FAILED".
 """
 
 import argparse
+import faulthandler
 import importlib
 import os
 import pathlib
@@ -17,7 +18,7 @@ import traceback
 
 import harness
 
-LONGEST_TEST = 600
+LONGEST_TEST = int(os.environ.get("LONGEST_TEST", 600))
 
 
 def find_tests():
@@ -48,6 +49,7 @@ def passes(test):
     child = os.fork()
     if child == 0:
         os.setsid()
+        faulthandler.register(signal.SIGALRM, all_threads=False, chain=True)
         signal.alarm(LONGEST_TEST * (6 if hasattr(test, "long") else 1))
         try:
             test()

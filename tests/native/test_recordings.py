@@ -50,9 +50,9 @@ def test_a_checkpoint_holds_what_the_program_said():
 
 
 def test_dump_lists_each_allocation():
-    lines = nmt("dump", FIRST).stdout.splitlines()
+    lines = [line for file in FOLDER.glob("format-1.nmt*") for line in nmt("dump", file).stdout.splitlines()]
     leaks = [line for line in lines if " alloc " in line and "size=1000 " in line and "leak_a_little < work" in line]
-    assert len(leaks) == 3 * 40, len(leaks)
+    assert len(leaks) == 2 * 3 * 40, len(leaks)
 
 
 def check_spoilt(data, folder, answers, must_fail):
@@ -91,7 +91,8 @@ def test_other_files_and_times_get_an_error_that_names_the_cause():
             result = nmt("report", path, "-o", f"{folder}/out")
             assert result.returncode == 1 and cause in result.stderr and not os.path.exists(f"{folder}/out"), result
         shutil.copy(FIRST, path)
-        for arguments, status, cause in [(["-o", path], 1, "the recording itself"), (["--at", "9h"], 1, "has moments from"),
-                                         (["--at", "14:30"], 2, "with its zone"), (["--level", "vm"], 2, "leave it out")]:
+        for arguments, status, cause in [
+                (["-o", path], 1, "the recording itself"), (["--at", "9h"], 1, "has moments from"),
+                (["--at", "14:30"], 2, "with its zone"), (["--level", "vm"], 2, "leave it out")]:
             result = nmt("report", path, *arguments)
             assert result.returncode == status and cause in result.stderr and path.read_bytes() == data, result

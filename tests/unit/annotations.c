@@ -174,6 +174,23 @@ TEST(a_page_keeps_its_first_tag_until_it_is_unmapped)
            STORY(MAP(0x1000, 0x4000), TAG(0, UINT64_MAX, 2), MAP(0x2000, 1), TAG(0x2000, 1, 3)));
 }
 
+TEST(a_name_splits_a_reservation_and_can_be_taken_away)
+{
+    struct snapshot snapshot = {0};
+    struct replay replay = {0};
+    struct event name = {.kind = EVENT_MAPPING_NAME,
+                         .mapping = {0x2000, 0x1000, .backing = backing_new(0, 0, "[anon:log]")}};
+    replay_event(&replay, &snapshot, &(struct event)MAP(0x1000, 0x3000));
+    replay_event(&replay, &snapshot, &name);
+    backing_drop(name.mapping.backing);
+    assert_int_equal(snapshot.regions.count, 3);
+    assert_string_equal(owner_name(&region_map_at(&snapshot.regions, 0x2000)->owner), "[anon:log]");
+    name.mapping.backing = NULL;
+    replay_event(&replay, &snapshot, &name);
+    assert_int_equal(snapshot.regions.count, 1);
+    region_map_clear(&snapshot.regions);
+}
+
 static uint64_t stacks_overlaid(const struct snapshot *snapshot)
 {
     return snapshot->stacks_overlaid;
@@ -197,4 +214,5 @@ SUITE(annotations, CASE(an_arena_and_a_block_at_one_address_stay_apart),
       CASE(a_realloc_ends_only_arenas_older_than_its_begin),
       CASE(a_munmap_ends_the_arenas_in_its_range),
       CASE(a_page_keeps_its_first_tag_until_it_is_unmapped),
+      CASE(a_name_splits_a_reservation_and_can_be_taken_away),
       CASE(a_mapping_on_a_held_stack_is_noticed))
