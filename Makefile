@@ -1,6 +1,8 @@
 # make          builds build/nmt-bpf
 # make demo     tracks a small leaking program; with KERNEL=6.12, in a guest
 # make test     linters, unit tests, and end-to-end tests in guests
+# make test-all the same, and the long tests: hours
+# make fuzz     ten minutes of libFuzzer on each parser
 # make install  into PREFIX (/usr/local), under DESTDIR; also make uninstall
 # make deb      builds build/nmt-bpf_VERSION_amd64.deb
 # make static   builds build/nmt-bpf-static, which needs no library

@@ -8,7 +8,8 @@ PAGE_SCRIPT = "user/report/page.js"
 
 
 def sources(*extensions):
-    return sorted(path for folder in ("bpf", "include", "tests", "user", "vmlinux") for extension in extensions
+    return sorted(path for folder in ("bpf", "include", "packaging", "tests", "user", "vmlinux")
+                  for extension in extensions
                   for path in glob.glob(f"{folder}/**/*.{extension}", recursive=True))
 
 
@@ -36,6 +37,7 @@ def commands():
     for folder, paths in folders.items():
         yield f"clang-tidy {folder}", tidy(paths, *(os.environ["BPF_FLAGS"].split() if folder == "bpf" else host))
     yield "clang-tidy C++", tidy(sources("cpp"), "-std=gnu++17", "-fsized-deallocation")
+    yield "direction of includes", ["/usr/bin/python3", "tests/includes.py"]
     yield "shellcheck", ["shellcheck", *shell_scripts()]
     yield "flake8", ["/usr/bin/flake8", "tests"]
     yield "eslint", ["env", "NODE_PATH=/usr/share/nodejs", "/usr/bin/eslint", "--format", "unix", PAGE_SCRIPT]

@@ -1,12 +1,13 @@
 """Runs the linters, the native tests, the end-to-end tests in guests, and the readers of documents.
 
 Arguments, if any, choose among these: lint, unit, native, fuzz, 6.12, 6.1, newest, documents, long.
-All but the last run by default.
+All but the last run by default, and `all` is all of them.
 """
 
 import collections
 import concurrent.futures
 import importlib
+import os
 import pathlib
 import re
 import shutil
@@ -20,6 +21,7 @@ import lint
 
 GUESTS_AT_ONCE = 2
 NO_SUCH_KERNEL = 125
+USUAL_PARTS = ["lint", "unit", "native", "fuzz", "6.12", "6.1", "newest", "documents"]
 E2E = "python3 tests/e2e/run.py"
 
 
@@ -100,17 +102,18 @@ def start_native(pool, parts):
 
 
 def main():
-    parts = sys.argv[1:] or ["lint", "unit", "native", "fuzz", "6.12", "6.1", "newest", "documents"]
+    parts = [*USUAL_PARTS, "long"] if sys.argv[1:] == ["all"] else sys.argv[1:] or USUAL_PARTS
     waiting = []
     with tempfile.TemporaryDirectory(dir="build") as scratch, \
-            concurrent.futures.ThreadPoolExecutor(GUESTS_AT_ONCE) as pool:
+            concurrent.futures.ThreadPoolExecutor(GUESTS_AT_ONCE) as pool, \
+            concurrent.futures.ThreadPoolExecutor(2, initializer=os.nice, initargs=[19]) as spare_time:
         if "6.12" in parts:
             shutil.rmtree(host.ARTIFACTS, ignore_errors=True)
             waiting.append(start_guests(pool, "6.12", GUESTS_AT_ONCE, "", scratch))
         waiting += [start_guests(pool, kernel, 1, "--core", scratch) for kernel in ("6.1", "newest") if kernel in parts]
         if "long" in parts:
             waiting.append(start_guests(pool, "6.12", GUESTS_AT_ONCE, "--long", scratch))
-        waiting += start_native(pool, parts)
+        waiting += start_native(spare_time, parts)
         counts = collections.Counter(outcome for wait in waiting for outcome in wait())
     if "documents" in parts:
         counts.update(outcome for test in tests_of(host) for outcome in native_test(test))

@@ -5,8 +5,8 @@ import shutil
 import subprocess
 import tempfile
 
-from harness import (MIB, NMT, Tracker, core, defined_probes, equal, has_breakpoints, nmt, only, parse_csv, pick,
-                     program, seconds_of, start, status_bytes)
+from harness import (MIB, NMT, Tracker, core, defined_probes, equal, has_breakpoints, long, nmt, only, parse_csv,
+                     pick, program, seconds_of, start, status_bytes)
 
 AWKWARD_NAMES = {
     b"plain": "plain",
@@ -167,24 +167,33 @@ def test_high_overhead_is_warned_of():
     equal(tracker.last_rows()[0]["heap_coverage"], "exact")
 
 
-def test_idle_crowd_and_a_storm():
+def check_crowd_and_storm(idle, storm, probed, interval):
     parent = start(program("puppet"))
-    parent.ask("idle 500")
-    tracker = Tracker("--all", interval="5")
+    parent.ask(f"idle {idle}")
+    tracker = Tracker("--all", "--heap-processes", probed, interval=str(interval))
 
     def holdings():
         tracker.fresh_rows()
         return len(os.listdir(f"/proc/{tracker.pid}/fd")), status_bytes(tracker.pid, "RssAnon")
 
     descriptors, memory = holdings()
-    parent.ask("storm 5000 10")
+    parent.ask(f"storm {storm} 10")
     descriptors_after, memory_after = holdings()
     rows = tracker.stop().rows()
-    equal(len({row["pid"] for row in rows if row["comm"] == "true"}), 5000)
-    equal(sum(row["comm"] == "idle" for row in tracker.last_rows()), 500)
-    equal(sum(row["heap_coverage"] != "off" for row in tracker.last_rows()), 64)
+    equal(len({row["pid"] for row in rows if row["comm"] == "true"}), storm)
+    equal(sum(row["comm"] == "idle" for row in tracker.last_rows()), idle)
+    equal(sum(row["heap_coverage"] != "off" for row in tracker.last_rows()), probed)
     times = sorted({seconds_of(row) for row in rows})[:-1]
-    equal(round((times[-1] - times[0]) / 5) + 1, len(times))
+    equal(round((times[-1] - times[0]) / interval) + 1, len(times))
     equal(pick(tracker.statistics, "skipped_reports", "lost_records"), (0, 0))
     assert descriptors_after <= descriptors + 5, (descriptors, descriptors_after)
     assert memory_after <= memory + 2 * MIB, (memory, memory_after)
+
+
+def test_a_small_crowd_and_storm():
+    check_crowd_and_storm(30, 200, 4, 2)
+
+
+@long
+def test_idle_crowd_and_a_storm():
+    check_crowd_and_storm(500, 5000, 64, 5)

@@ -51,6 +51,15 @@ TEST(an_earlier_section_beats_an_inner_frame)
     expect("[app]\nmalloc other = A\n[app]\nmalloc inner = B", "app:outer;app:inner", "B");
 }
 
+TEST(one_sections_answers_are_not_taken_for_anothers)
+{
+    struct pattern_table *table =
+        table_of("[app]\nmalloc f = A\n[app]\nmalloc g = B\nmapping f = C");
+    expect_in(table, true, "app:f", "A");
+    expect_in(table, false, "app:f", "C");
+    pattern_files_unload(table);
+}
+
 TEST(a_section_is_for_processes_and_frames_of_its_module)
 {
     expect("[libv8*]\nmalloc grab in app = A", "app:grab", "");
@@ -266,6 +275,7 @@ TEST(estimates_are_not_taken_from_an_exact_total)
 
 SUITE(patterns, CASE(the_innermost_frame_decides_and_then_the_earliest_rule),
       CASE(an_earlier_section_beats_an_inner_frame),
+      CASE(one_sections_answers_are_not_taken_for_anothers),
       CASE(a_section_is_for_processes_and_frames_of_its_module),
       CASE(each_kind_of_rule_sees_its_own_frames), CASE(from_names_the_very_next_frame),
       CASE(parameters_may_be_left_out_and_are_never_searched),

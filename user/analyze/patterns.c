@@ -53,8 +53,8 @@ static bool applies(const struct pattern_rule *rule, const struct call *call, bo
 static size_t next_rule(struct pattern_table *table, const struct pattern_section *section,
                         size_t index, const struct call *call, bool for_blocks)
 {
-    uint64_t key =
-        hash_mix(section - table->sections.at, index << 2 | call->is_caller << 1 | for_blocks);
+    uint64_t key = hash_mix(hash_mix(0, section - table->sections.at),
+                            index << 2 | call->is_caller << 1 | for_blocks);
     key = hash_text(hash_text(key, call->module), call->function);
     size_t known = id_map_get(&table->answers, key);
     if (known)

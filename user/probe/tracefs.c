@@ -1,5 +1,6 @@
 #include "probe/tracefs.h"
 
+#include "base/descriptors.h"
 #include "base/vec.h"
 
 #include <dirent.h>
@@ -75,5 +76,5 @@ int perf_open(struct perf_event_attr attributes, pid_t task)
 {
     attributes.size = sizeof(attributes);
     int fd = (int)syscall(SYS_perf_event_open, &attributes, task, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return descriptor_to_keep(fd) < 0 ? -errno : fd;
 }

@@ -10,7 +10,7 @@ EMBED(page_script, "user/report/page.js");
 
 static void append_row(void *array, const struct row *row)
 {
-    json_object_array_add(array, json_of_row(row));
+    json_append(array, json_of_row(row));
 }
 
 static struct json_object *json_of_timeline(const struct timeline *timeline)
@@ -18,13 +18,12 @@ static struct json_object *json_of_timeline(const struct timeline *timeline)
     struct json_object *points = must_have(json_object_new_array());
     VEC_EACH (point, &timeline->points) {
         struct json_object *object = must_have(json_object_new_object());
-        json_object_object_add(object, "seconds",
-                               json_object_new_double((double)point->time / TICKS_A_SECOND));
-        json_object_object_add(object, "malloc", json_object_new_uint64(point->malloc_bytes));
+        json_put(object, "seconds", json_object_new_double((double)point->time / TICKS_A_SECOND));
+        json_put(object, "malloc", json_object_new_uint64(point->malloc_bytes));
         for (int category = 0; category < CATEGORIES; category++)
-            json_object_object_add(object, category_name(category),
-                                   json_object_new_uint64(point->committed[category]));
-        json_object_array_add(points, object);
+            json_put(object, category_name(category),
+                     json_object_new_uint64(point->committed[category]));
+        json_append(points, object);
     }
     return points;
 }
@@ -41,9 +40,9 @@ static struct json_object *json_of_process(struct report_settings settings, nano
             continue;
         struct json_object *rows = must_have(json_object_new_array());
         rows_of_process(&settings, time, view, append_row, rows);
-        json_object_object_add(process, tables[settings.by], rows);
+        json_put(process, tables[settings.by], rows);
     }
-    json_object_object_add(process, "timeline", json_of_timeline(view->facts.timeline));
+    json_put(process, "timeline", json_of_timeline(view->facts.timeline));
     return process;
 }
 
@@ -64,7 +63,7 @@ void html_write(FILE *out, const struct report_settings *settings, const struct 
 {
     struct json_object *processes = must_have(json_object_new_array());
     VEC_EACH (view, &report->views)
-        json_object_array_add(processes, json_of_process(*settings, report->time, view));
+        json_append(processes, json_of_process(*settings, report->time, view));
     fputs(page_markup, out);
     write_data(out, processes);
     fprintf(out, "<script>\n%s</script>\n", page_script);

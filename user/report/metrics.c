@@ -187,7 +187,7 @@ static void sum_by_function(const struct tally_table *sites, struct tally_table 
     VEC_EACH (site, &sites->rows) {
         if (site->kind == KIND_RESERVE || known_or_zero(site->now[SITE_BYTES]) <= 0)
             continue;
-        uint64_t module = hash_text(site->kind, site->blame.module ?: "");
+        uint64_t module = hash_text(hash_mix(0, site->kind), site->blame.module ?: "");
         struct tally *row = tally_row(
             functions, &(struct tally){.key = hash_text(hash_mix(module, 0), function_of(site)),
                                        .kind = site->kind,
