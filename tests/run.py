@@ -50,8 +50,12 @@ def fuzzers():
 
 
 def guest(kernel, selection, claims):
-    """Returns the status, and the names of the tests that passed."""
-    command = ["tests/guest/run", "-k", kernel, "-t", "9000" if "--long" in selection else "1400",
+    """Returns the status, and the names of the tests that passed.
+
+    QEMU translates code anew at each address, so only the core sets have their addresses randomised.
+    """
+    layout = [] if selection == "--core" else ["-a", "norandmaps"]
+    command = ["tests/guest/run", "-k", kernel, *layout, "-t", "9000" if "--long" in selection else "1400",
                f"{E2E} {selection} --claim {claims}"]
     passed = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,

@@ -35,6 +35,12 @@ def long(test):
     return test
 
 
+def needs_debug_files(test):
+    """Marks a test that sees /usr/lib/debug."""
+    test.needs_debug_files = True
+    return test
+
+
 def program(name):
     return os.path.abspath(f"build/programs/{name}")
 

@@ -5,6 +5,7 @@ or "FAILED".
 """
 
 import argparse
+import contextlib
 import faulthandler
 import importlib
 import os
@@ -42,6 +43,17 @@ def kernel_is_sound():
     complaints = re.findall(r".*(?:BUG|WARNING:|Oops|corruption).*", log)
     print(*complaints[:5], sep="\n", end="\n" * bool(complaints))
     return not complaints
+
+
+@contextlib.contextmanager
+def system_debug_files_for(test):
+    """Unpacking libc's takes the tracker seconds in a guest, so they are hidden unless a test asks."""
+    is_hidden = not hasattr(test, "needs_debug_files")
+    if is_hidden:
+        subprocess.check_call(["/run/busybox", "mount", "-t", "tmpfs", "tmpfs", "/usr/lib/debug"])
+    yield
+    if is_hidden:
+        subprocess.check_call(["/run/busybox", "umount", "-l", "/usr/lib/debug"])
 
 
 def passes(test):
@@ -85,7 +97,8 @@ def main():
             print(name)
         elif not options.claim or claim(options.claim, name):
             began = time.time()
-            verdict = "ok" if passes(test) else "FAILED"
+            with system_debug_files_for(test):
+                verdict = "ok" if passes(test) else "FAILED"
             print(f"{verdict} {name} ({time.time() - began:.0f} s)", flush=True)
 
 

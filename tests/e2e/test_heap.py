@@ -4,7 +4,7 @@ import glob
 import re
 import subprocess
 
-from harness import Talker, Tracker, check_ledger, core, equal, only, pick, program, start, track
+from harness import Talker, Tracker, check_ledger, core, equal, needs_debug_files, only, pick, program, start, track
 
 SQL = """
 create table t(id integer primary key, name text);
@@ -60,6 +60,7 @@ def test_threads_older_than_the_attach():
     equal(row["heap_coverage"], "since-attach")
 
 
+@needs_debug_files
 def test_sqlite_agrees_with_valgrind():
     report = subprocess.run(["valgrind", "--run-libc-freeres=no", "--undef-value-errors=no", "sqlite3"],
                             input=SQL, capture_output=True, text=True).stderr.replace(",", "")

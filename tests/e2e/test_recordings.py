@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 
-from harness import NMT, PATIENCE, Tracker, core, equal, nmt, only, parse_csv, pick, program, start
+from harness import NMT, PATIENCE, Tracker, equal, nmt, only, parse_csv, pick, program, start
 
 NOBODY = 65534
 WORKERS = program("workers")
@@ -61,7 +61,6 @@ def test_each_live_report_equals_its_replay():
     assert only(causes, time=causes[-1]["time"], pid=target.pid, cause="live-blocks")["resident_bytes"]
 
 
-@core
 def test_rotated_files_open_by_themselves_and_belong_to_the_caller():
     scratch()
     sudo = {**os.environ, "SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
@@ -103,14 +102,15 @@ def test_a_killed_tracker_leaves_moments_to_compare():
     equal((leak_row("killed")["bytes"], leak_row("killed", "--at", middle)["bytes"]), (second, first))
     equal(leak_row("killed", "--diff", "--at", middle, "--at", end)["bytes_change"], second - first)
 
-    open("other", "w").close()
-    other = Tracker("--record", "other", "--force", "--", "./workers", 7, interval=None)
+    open("other", "w").close()  # setarch -L lays its memory out another way
+    other = Tracker("--record", "other", "--force", "--", "setarch", "-L", "./workers", 7, interval=None)
     other.hear()
     other.ask()
     other.finish()
     equal(pick(leak_row("--diff", "killed", "other"), "bytes", "bytes_change"), (first, first - second))
     gone = parse_csv(replay("--diff", "--by", "site", "other", "killed").decode())
-    equal(pick(only(gone, function="leak_a_little", bytes=0), "bytes_change", "count_change"), (-7000, -7))
+    row = only(gone, pid=tracker.target, kind="malloc", function="leak_a_little", bytes=0)
+    equal(pick(row, "bytes_change", "count_change"), (-7000, -7))
 
 
 def test_a_full_disk_ends_the_recording_and_not_the_tracking():

@@ -4,7 +4,7 @@ import collections
 import os
 import subprocess
 
-from harness import MIB, Tracker, core, equal, only, pick, profile_samples, program, track
+from harness import MIB, Tracker, core, equal, needs_debug_files, only, pick, profile_samples, program, track
 from test_heap import SQL
 
 PLUGINS = [program("first.so"), program("second.so")] * 2
@@ -52,6 +52,7 @@ def test_cpp_stacks_equal_backtrace():
         check_addresses(profile_samples(tracker.output), size, expected, 3)
 
 
+@needs_debug_files
 def test_names_and_lines_equal_addr2line():
     tracker, stacks = witnessed("--by", "site", "--", program("stacks"), *PLUGINS, rounds=7)
     rows = tracker.rows()

@@ -85,7 +85,10 @@ int record_files_open(struct record_files *files, const struct record_options *o
         files->fd = caller_open(options->path, O_WRONLY | O_CLOEXEC);
         return files->fd < 0 ? fail(files, "") : 0;
     }
-    return create(files) || (errno == EEXIST && options->force) ? 0 : fail(files, "");
+    if (lstat(options->path, &status) < 0)
+        return create(files) ? 0 : fail(files, "");
+    errno = EEXIST;
+    return options->force ? 0 : fail(files, "");
 }
 
 int record_files_write(struct record_files *files, const void *bytes, size_t size)
