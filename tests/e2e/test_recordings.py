@@ -116,13 +116,13 @@ def test_a_killed_tracker_leaves_moments_to_compare():
 def test_a_full_disk_ends_the_recording_and_not_the_tracking():
     scratch()
     os.mkdir("small")
-    subprocess.check_call(["mount", "-t", "tmpfs", "-o", "size=24k", "tmpfs", "small"])
+    subprocess.check_call(["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", "small"])
     tracker = Tracker("--record", "small/r", "--", "./workers")
     tracker.hear()
     tracker.fresh_rows()
-    while "No space left" not in tracker.messages:
-        tracker.ask()
+    subprocess.run("cat /dev/zero >small/filler", shell=True, stderr=subprocess.DEVNULL)
     leaked = int(tracker.ask())
+    tracker.wait_for(lambda: "No space left" in tracker.messages)
     assert tracker.fresh_row()["malloc_bytes"] >= leaked
     equal(tracker.finish(), 1)
     result = nmt("report", "small/r")
