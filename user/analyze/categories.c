@@ -1,13 +1,22 @@
 #include "analyze/categories.h"
 
+/* It runs for each reservation, and nearly always with one of our own strings. */
+static uint64_t key_of(const char *name)
+{
+    for (enum category category = 0; category < CATEGORIES; category++)
+        if (name == category_name(category))
+            return category;
+    for (enum category category = 0; category < CATEGORIES; category++)
+        if (strcmp(name, category_name(category)) == 0)
+            return category;
+    return hash_text(0, name);
+}
+
 struct tally *category_row(struct process_view *view, const char *name)
 {
-    uint64_t key = 0;
-    while (key < CATEGORIES && strcmp(name, category_name(key)) != 0)
-        key++;
-    return tally_row(
-        &view->categories,
-        &(struct tally){.key = key < CATEGORIES ? key : hash_text(0, name), .name = name});
+    uint64_t key = key_of(name);
+    return tally_find(&view->categories, key)
+               ?: tally_row(&view->categories, &(struct tally){.key = key, .name = name});
 }
 
 static const char *label_text(const struct process_view *view, label_id label)

@@ -34,18 +34,19 @@ static enum category categorize(const struct owner *owner, bool executable)
 
 bool reservation_next(const struct region_map *map, struct reservation *reservation)
 {
-    const struct region *first = region_map_from(map, reservation->range.end);
+    const struct region *first = reservation->first ? reservation->after : region_map_from(map, 0);
     if (!first)
         return false;
     struct range range = {first->range.start, first->range.start};
     bool executable = false;
-    for (const struct region *region = first;
-         region && region->range.start == range.end && regions_share_reservation(region, first);
+    const struct region *region = first;
+    for (; region && region->range.start == range.end && regions_share_reservation(region, first);
          region = region_next(region)) {
         range.end = region->range.end;
         executable |= region->prot & PROT_EXEC;
     }
-    *reservation = (struct reservation){range, first, categorize(&first->owner, executable)};
+    *reservation =
+        (struct reservation){range, first, region, categorize(&first->owner, executable)};
     return true;
 }
 
@@ -54,19 +55,19 @@ const char *reservation_name(const struct reservation *reservation)
     return owner_name(&reservation->first->owner);
 }
 
-bool stretch_next(const struct region_map *map, const struct reservation *reservation,
-                  struct stretch *stretch)
+bool stretch_next(const struct reservation *reservation, struct stretch *stretch)
 {
-    struct range rest = {MAX(stretch->range.end, reservation->range.start), reservation->range.end};
-    *stretch = (struct stretch){.range = rest};
-    REGIONS_IN (region, map, rest) {
-        if (stretch->regions &&
-            (stretch->committed != !!region->prot || stretch->site != region->commit_site))
-            break;
+    const struct region *region = stretch->regions ? stretch->after : reservation->first;
+    if (region == reservation->after)
+        return false;
+    *stretch = (struct stretch){
+        .range = region->range, .committed = region->prot, .site = region->commit_site};
+    for (; region != reservation->after && stretch->committed == !!region->prot &&
+           stretch->site == region->commit_site;
+         region = region_next(region)) {
         stretch->range.end = region->range.end;
-        stretch->committed = region->prot;
-        stretch->site = region->commit_site;
         stretch->regions++;
     }
-    return stretch->regions;
+    stretch->after = region;
+    return true;
 }

@@ -20,7 +20,7 @@ const char *category_name(enum category category);
 /* Start with all zeroes. */
 struct reservation {
     struct range range;
-    const struct region *first;
+    const struct region *first, *after; /* the second may be NULL */
     enum category category;
 };
 
@@ -35,7 +35,7 @@ struct stretch {
     bool committed;
     site_id site;
     size_t regions; /* how many it spans */
+    const struct region *after;
 };
 
-bool stretch_next(const struct region_map *map, const struct reservation *reservation,
-                  struct stretch *stretch);
+bool stretch_next(const struct reservation *reservation, struct stretch *stretch);

@@ -6,6 +6,12 @@ const char *site_kind_name(enum site_kind kind)
     return names[kind];
 }
 
+struct tally *tally_find(const struct tally_table *table, uint64_t key)
+{
+    size_t place = id_map_get(&table->places, key);
+    return place ? &table->rows.at[place - 1] : NULL;
+}
+
 struct tally *tally_row(struct tally_table *table, const struct tally *pattern)
 {
     size_t place = id_map_get(&table->places, pattern->key);

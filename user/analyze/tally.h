@@ -60,6 +60,9 @@ struct tally_table {
     int64_t blank[FIGURES]; /* what a new row starts with: 0 or UNKNOWN */
 };
 
+/* NULL if there is none. */
+struct tally *tally_find(const struct tally_table *table, uint64_t key);
+
 /* The row with the pattern's key; a new one is labelled like the pattern. */
 struct tally *tally_row(struct tally_table *table, const struct tally *pattern);
 

@@ -19,6 +19,15 @@ bool view_is_sampled(const struct process_view *view)
     return settings->sample_bytes || settings->library_interval;
 }
 
+const char *view_accuracy(const struct process_view *view, enum site_kind kind)
+{
+    enum coverage coverage = view->facts.coverage;
+    if ((kind != KIND_MALLOC && kind != KIND_ARENA) || coverage == COVERAGE_OFF)
+        return coverage_name(view->facts.lost_records ? COVERAGE_LOSSY : COVERAGE_EXACT);
+    bool is_estimate = kind == KIND_MALLOC && view_is_sampled(view) && coverage != COVERAGE_LOSSY;
+    return coverage_name(is_estimate ? COVERAGE_SAMPLED : coverage);
+}
+
 /* `place` is that of the reservation's first region, and moves on. `sites` may be NULL. */
 static void count_reservation(struct process_view *view, struct site_counter *sites,
                               const struct reservation *reservation, size_t *place)
@@ -26,7 +35,7 @@ static void count_reservation(struct process_view *view, struct site_counter *si
     const struct process_facts *facts = &view->facts;
     struct tally *category = category_row(view, view_category_of(view, reservation));
     int64_t resident = 0;
-    for (struct stretch part = {0}; stretch_next(&facts->snapshot->regions, reservation, &part);) {
+    for (struct stretch part = {0}; stretch_next(reservation, &part);) {
         int64_t part_resident = 0;
         for (size_t i = 0; facts->survey && i < part.regions; i++)
             part_resident += (int64_t)facts->survey->resident[(*place)++];

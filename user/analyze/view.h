@@ -96,3 +96,7 @@ void view_free_copy(struct process_view *copy);
 
 /* Whether the figures of malloc's sites and modules are estimates. */
 bool view_is_sampled(const struct process_view *view);
+
+/* How far the figures of sites of this kind hold: a coverage, or for mappings "exact" or "lossy".
+ */
+const char *view_accuracy(const struct process_view *view, enum site_kind kind);

@@ -199,16 +199,6 @@ static void sum_by_function(const struct tally_table *sites, struct tally_table 
     tally_table_sort(functions);
 }
 
-static const char *accuracy_of(const struct process_view *view, enum site_kind kind)
-{
-    enum coverage coverage = view->facts.coverage;
-    if (kind == KIND_MALLOC && view_is_sampled(view) && coverage != COVERAGE_LOSSY)
-        return "sampled";
-    if ((kind == KIND_MALLOC || kind == KIND_ARENA) && coverage != COVERAGE_OFF)
-        return coverage_name(coverage);
-    return view->facts.lost_records ? "lossy" : "exact";
-}
-
 static void add_sites(struct writer *writer, const struct process_view *view)
 {
     struct tally_table functions = {0};
@@ -221,7 +211,7 @@ static void add_sites(struct writer *writer, const struct process_view *view)
         labels_add(&writer->labels, "kind", site_kind_name(row->kind));
         labels_add(&writer->labels, "module", row->blame.module);
         labels_add(&writer->labels, "function", function_of(row));
-        labels_add(&writer->labels, "accuracy", accuracy_of(view, row->kind));
+        labels_add(&writer->labels, "accuracy", view_accuracy(view, row->kind));
         add(writer, M_SITE_BYTES, row->now[SITE_BYTES]);
         if (row->kind == KIND_MALLOC)
             add(writer, M_SITE_BLOCKS, row->now[SITE_COUNT]);

@@ -123,25 +123,13 @@ static void fill_category(const struct row_source *source, struct row *row,
         add_number(row, "kept_bytes_change", tally->change[KEPT_BYTES]);
 }
 
-static void add_accuracy(const struct row_source *source, struct row *row, enum site_kind kind)
-{
-    const struct process_facts *facts = &source->view->facts;
-    const char *accuracy = facts->lost_records ? "lossy" : "exact";
-    if ((kind == KIND_MALLOC || kind == KIND_ARENA) && facts->coverage != COVERAGE_OFF)
-        accuracy = kind == KIND_MALLOC && view_is_sampled(source->view) &&
-                           facts->coverage != COVERAGE_LOSSY
-                       ? "sampled"
-                       : coverage_name(facts->coverage);
-    add_text(row, "accuracy", accuracy);
-}
-
 static void fill_module(const struct row_source *source, struct row *row, const struct tally *tally)
 {
     add_text(row, "module", tally->name);
     add_mapping_figures(row, tally);
     add_number(row, "malloc_bytes", tally->now[MALLOC_BYTES]);
     add_number(row, "malloc_blocks", tally->now[MALLOC_BLOCKS]);
-    add_accuracy(source, row, KIND_MALLOC);
+    add_text(row, "accuracy", view_accuracy(source->view, KIND_MALLOC));
     add_changes(source, row, tally);
 }
 
@@ -170,7 +158,7 @@ static void fill_site(const struct row_source *source, struct row *row, const st
     add_text(row, "stack_end", site_end_name(sites, tally->site));
     add_owned(row, "source", CELL_TEXT,
               blamed && blamed->file ? must_format("%s:%u", blamed->file, blamed->line) : NULL);
-    add_accuracy(source, row, tally->kind);
+    add_text(row, "accuracy", view_accuracy(source->view, tally->kind));
     if (source->settings->analysis.diff) {
         add_number(row, "bytes_change", tally->change[SITE_BYTES]);
         add_number(row, "count_change", tally->change[SITE_COUNT]);
@@ -239,7 +227,7 @@ static void send_regions(struct row_source *source)
 {
     const struct region_map *map = &source->view->facts.snapshot->regions;
     for (struct reservation each = {0}; reservation_next(map, &each);)
-        for (struct stretch part = {0}; wants_more(source) && stretch_next(map, &each, &part);)
+        for (struct stretch part = {0}; wants_more(source) && stretch_next(&each, &part);)
             send_stretch(source, &each, &part);
 }
 

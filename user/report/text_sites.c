@@ -147,7 +147,7 @@ void write_map(const struct page *page, const struct process_view *view)
     fputs("\nVirtual memory map:\n", page->out);
     for (struct reservation each = {0}; reservation_next(map, &each);) {
         struct stretch part = {0};
-        stretch_next(map, &each, &part);
+        stretch_next(&each, &part);
         bool whole = part.committed && part.range.end == each.range.end &&
                      part.site == each.first->owner.site;
         fputs("  ", page->out);
@@ -159,7 +159,7 @@ void write_map(const struct page *page, const struct process_view *view)
         if (whole)
             write_resident(page, view, &part);
         write_origin(page, &blamer, each.first->owner.site);
-        for (part = (struct stretch){0}; !whole && stretch_next(map, &each, &part);) {
+        for (part = (struct stretch){0}; !whole && stretch_next(&each, &part);) {
             if (!part.committed)
                 continue;
             fputs("      ", page->out);
