@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import socket
 import struct
@@ -15,6 +16,7 @@ from harness import (NMT, PAGE, Tracker, equal, kernel_ranges, long, nmt, only, 
 NOBODY, STRANGER = 65534, 4321
 JIT_ADDRESS = 1 << 32
 AWKWARD = "=1</script>\x1b[2J\"\a"
+JVM_COUNTERS = "tests/fuzz/seeds/jvm_counters/classes"
 IN_ACCESS, IN_OPEN = 0x1, 0x20
 
 
@@ -105,6 +107,17 @@ def odd_files(folder, wire):
     return [f"{folder}/{name}" for name in [*contents, "linked-to-fifo/code", "linked-to-secret/code"]] + ["/dev/zero"]
 
 
+def pose_as_a_jvm(target, folder, wire):
+    """Its counters say that 450 classes were loaded and 7 unloaded; their path then leads to a secret."""
+    os.mkdir(f"{folder}/hsperfdata_nobody")
+    counters = shutil.copy(JVM_COUNTERS, f"{folder}/hsperfdata_nobody/{target.pid}")
+    os.chmod(counters, 0o666)
+    target.ask(f"map {shutil.copy(program('first.so'), f'{folder}/libjvm.so')}")
+    target.ask(f"share {counters}")
+    os.unlink(counters)
+    os.symlink(wire.guard(write(f"{folder_of(0, 0o700)}/secret", "x")), counters)
+
+
 def test_files_that_lead_elsewhere_or_nowhere():
     target, wire, folder = start_oddball(), Tripwire(), folder_of(NOBODY)
     paths = odd_files(folder, wire)
@@ -113,10 +126,12 @@ def test_files_that_lead_elsewhere_or_nowhere():
     os.unlink(swapped)
     os.mkfifo(swapped, 0o666)
     wire.guard(swapped)
+    pose_as_a_jvm(target, folder, wire)
     tracker = Tracker("-p", target.pid, interval="1h")
     for path in paths:
         equal(target.ask(f"call {path}"), "ok")
     calls = len(paths) + check_perf_maps(target, wire)
+    assert re.search(r"classes loaded\D+443\b", ask(target.pid, "summary", "text"))
     equal(pick(only(tracker.stop().rows()), "malloc_bytes", "heap_coverage"), (1000 * calls, "since-attach"))
     equal(wire.tripped(), set())
     open(wire.guard(paths[0])).close()

@@ -34,6 +34,9 @@ REQUESTS_NEED := user/tracker/answers.o tests/unit/scene.o
 build/fuzz/requests: $(REQUESTS_NEED:%=build/fuzz/%)
 build/fuzz/quick/requests: $(REQUESTS_NEED:%=build/sanitized/%)
 
+build/fuzz/patterns: build/fuzz/tests/unit/scene.o
+build/fuzz/quick/patterns: build/sanitized/tests/unit/scene.o
+
 fuzz-programs: $(FUZZERS:%=build/fuzz/quick/%)
 
 fuzz:

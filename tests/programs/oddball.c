@@ -36,6 +36,11 @@ static void map(const char *path)
     map_as_code(path);
 }
 
+static void share(const char *path)
+{
+    must_map(NULL, PAGE, RW, MAP_SHARED, open(path, O_RDWR));
+}
+
 /* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
 static OWN_FRAME void leak_through(void *page)
 {
@@ -177,6 +182,7 @@ int main(void)
         void (*run)(const char *);
     } orders[] = {
         {"map", map},
+        {"share", share},
         {"call", call_file},
         {"jit", call_jit},
         {"name", take_name},
