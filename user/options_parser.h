@@ -1,9 +1,53 @@
-/* Shared by options.c, which reads each option, and options_rules.c, which weighs them together. */
+/* Shared by options.c, which reads the command line, options_values.c, which takes each value, and
+ * options_rules.c, which weighs them together. */
 #pragma once
 
 #include "options.h"
 
 #define UNSET (-1)
+
+/* An option that has a short form goes by that letter. */
+enum option_id {
+    OPTION_MAX_MEMORY = 256,
+    OPTION_BY,
+    OPTION_FORMAT,
+    OPTION_DIFF,
+    OPTION_LEAKS,
+    OPTION_AT_PEAK,
+    OPTION_TOP,
+    OPTION_SCALE,
+    OPTION_SKIP_FRAMES,
+    OPTION_NO_HEADER,
+    OPTION_GRANULE,
+    OPTION_SHOW,
+    OPTION_PATTERNS,
+    OPTION_AT,
+    OPTION_FIRST_FOR_TRACKING, /* these mean nothing to a recording */
+    OPTION_ALL = OPTION_FIRST_FOR_TRACKING,
+    OPTION_COMM,
+    OPTION_CGROUP,
+    OPTION_USER,
+    OPTION_NO_CHILDREN,
+    OPTION_INTERVAL,
+    OPTION_DURATION,
+    OPTION_LEVEL,
+    OPTION_SAMPLE,
+    OPTION_UNWIND,
+    OPTION_ALLOCATOR,
+    OPTION_NO_RETURN_PROBES,
+    OPTION_MAX_OVERHEAD,
+    OPTION_HEAP_PROCESSES,
+    OPTION_RING_SIZE,
+    OPTION_RINGS,
+    OPTION_STATISTICS,
+    OPTION_FAULTS,
+    OPTION_LISTEN,
+    OPTION_PRELOAD,
+    OPTION_RECORD,
+    OPTION_RECORD_LIMIT,
+    OPTION_RECORD_KEEP,
+    OPTION_FORCE,
+};
 
 /* Options whose default depends on others are UNSET here until all are read. */
 struct parser {
@@ -17,6 +61,9 @@ struct parser {
 };
 
 static const char *const format_names[] = {"text", "csv", "json", "folded", "pprof", "html", NULL};
+
+/* `value` is NULL for a flag. Returns -1 after saying what is wrong with it. */
+int options_take(struct parser *parser, int id, const char *value);
 
 /* Fills in the defaults. Returns -1 after saying what does not go together. */
 int options_settle(const struct parser *parser, bool to_terminal);

@@ -82,7 +82,7 @@ static const char *find_report_conflict(const struct report_settings *report, bo
     if (ranks_sites && report->format != FORMAT_TEXT && report->by != BY_SITE)
         return "--leaks and --at-peak list call sites: use --by site, or leave --by out";
     if (report->analysis.diff && report->by == BY_REGION)
-        return "--diff compares by process, category, module or site, not by region";
+        return "regions cannot be compared: use --diff with another --by";
     if (report->analysis.diff &&
         (report->format == FORMAT_FOLDED || report->format == FORMAT_PPROF))
         return "a profile holds no changes: use --diff with text, csv, json or html";
