@@ -165,7 +165,7 @@ static __always_inline bool describe_call(struct mapping_record *record, struct 
         return record->begin != NO_BEGIN && result != record->begin;
     case SYS_MADVISE:
         record->head.kind = RECORD_ADVISE_FORK;
-        record->head.flags = (arguments[3] == MADV_DONTFORK) * RECORD_DONT_FORK;
+        record->head.flags = ((int)arguments[3] == MADV_DONTFORK) * RECORD_DONT_FORK;
         return !failed || result == (__u64)-ENOMEM; /* a hole does not stop it */
     case SYS_SHMAT:
         record->head.kind = RECORD_MAP;
@@ -252,7 +252,8 @@ int mapping_exit(struct syscall_context *call)
     struct pt_regs *regs = user_regs();
     __u64 arguments[] = {ARCH_SYSCALL_ARGUMENTS(regs)};
     /* Other advice changes only what is resident, and that is read from the kernel. */
-    if (call->number == SYS_MADVISE && arguments[3] != MADV_DONTFORK && arguments[3] != MADV_DOFORK)
+    int advice = (int)arguments[3];
+    if (call->number == SYS_MADVISE && advice != MADV_DONTFORK && advice != MADV_DOFORK)
         return 0;
 
     struct workspace *work = take_workspace();

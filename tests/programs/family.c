@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define SELF "/proc/thread-self/exe"
@@ -38,7 +39,8 @@ static void diverge(void)
     void *freed_by_child = malloc(5000);
     void *freed_by_parent = malloc(300);
     char *private = mmap(NULL, 64 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(madvise(private, 16 * MIB, MADV_DONTFORK) == 0);
+    /* The kernel reads the advice as an int. */
+    REQUIRE(syscall(SYS_madvise, private, 16 * MIB, 1UL << 32 | MADV_DONTFORK) == 0);
     pid_t child = fork();
     introduce(child ? "parent" : "child");
     free(child ? freed_by_parent : freed_by_child);
