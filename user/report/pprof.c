@@ -231,7 +231,8 @@ void pprof_write(FILE *out, const struct report_settings *settings, const struct
     uint64_t period = 1;
     VEC_EACH (view, &report->views) {
         put_process(&profile, view);
-        period = MAX(period, view->facts.snapshot->heap.settings.sample_bytes);
+        const struct heap_settings *heap = &view->facts.snapshot->heap.settings;
+        period = MAX(period, heap->library_interval ?: heap->sample_bytes);
     }
     put_value_type(&profile, PROFILE_PERIOD_TYPE, "space", "bytes");
     put_number(&profile.bytes, PROFILE_PERIOD, period);
