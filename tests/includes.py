@@ -26,7 +26,8 @@ MAY_INCLUDE = {
 
 # These know no kernel, file or clock, so they have only such headers from the system and from base/.
 PURE = {"collect", "model", "analyze"}
-PURE_SYSTEM = r"(std(bool|def|int|lib)|inttypes|limits|ctype|math|strings?|fnmatch|.*tree|sys/(mman|param|types))\.h"
+PURE_SYSTEM = (r"(std(bool|def|int|lib)|inttypes|limits|ctype|math|strings?|fnmatch|emmintrin|.*tree"
+               r"|sys/(mman|param|types))\.h")
 IMPURE_BASE = r"base/(clock|descriptors|log|paths|random)\.h"
 
 

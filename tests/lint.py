@@ -36,7 +36,7 @@ def commands():
     yield "clang-format", ["clang-format", "--dry-run", "--Werror", *sources("c", "h", "cpp")]
     for folder, paths in folders.items():
         yield f"clang-tidy {folder}", tidy(paths, *(os.environ["BPF_FLAGS"].split() if folder == "bpf" else host))
-    yield "clang-tidy C++", tidy(sources("cpp"), "-std=gnu++17", "-fsized-deallocation")
+    yield "clang-tidy C++", tidy(sources("cpp"), "-std=gnu++17", "-Iinclude", "-fsized-deallocation")
     yield "direction of includes", ["/usr/bin/python3", "tests/includes.py"]
     yield "shellcheck", ["shellcheck", *shell_scripts()]
     yield "flake8", ["/usr/bin/flake8", "tests"]

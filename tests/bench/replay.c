@@ -34,6 +34,7 @@ int main(int argc, char **argv)
     REQUIRE(argc == 3);
     size_t blocks = strtoul(argv[1], NULL, 10);
     size_t steps = strtoul(argv[2], NULL, 10);
+    REQUIRE(blocks > 0);
     struct bench bench = {.recorder.owner = {&bench, update_tables, write_bytes}};
     struct budget budget = {.limit = SIZE_MAX};
     uint64_t *live = must_calloc(blocks, sizeof(*live));

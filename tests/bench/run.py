@@ -65,7 +65,7 @@ def annotation(words):
 
 
 def scrape(words):
-    yield at_most("scrape of 500 processes, ms", float(output_of("build/bench/scrape", "1")[0].split()[0]), 100)
+    yield at_most("scrape of 500 processes, ms", float(output_of("build/bench/scrape", "1")[0].split()[0]), 50)
 
 
 def replay(words):

@@ -46,7 +46,8 @@ def test_tags_counters_and_names():
 
     regions = ask(tracker, "map")
     sizes = {row["name"]: row["end"] - row["start"] for row in regions}
-    equal((sizes["/memfd:frames"], sizes.get("[anon:journal]")), (6 * PAGE, 3 * PAGE if kernel_names_mappings else None))
+    equal(sizes["/memfd:frames"], 6 * PAGE)
+    equal(sizes.get("[anon:journal]"), 3 * PAGE if kernel_names_mappings else None)
     equal(only(regions, name="[stack:indexer]", state="committed")["category"], "stack")
     print("kernel names mappings:", kernel_names_mappings, flush=True)
 

@@ -1,6 +1,5 @@
 """Heap figures against the programs' own ledgers, and against valgrind."""
 
-import glob
 import re
 import subprocess
 
@@ -49,8 +48,8 @@ def test_threads_that_free_each_others_blocks():
 def test_threads_on_two_rings():
     tracker = Tracker("--rings", "2", "--", program("threads"), "20000")
     equal(tracker.hear(), "ready")
-    maps = glob.glob(f"/proc/{tracker.pid}/fdinfo/*")
-    equal(sum("map_type:\t27\n" in open(path).read() for path in maps), 2)  # BPF_MAP_TYPE_RINGBUF
+    descriptors = subprocess.run(f"cat /proc/{tracker.pid}/fdinfo/*", shell=True, capture_output=True).stdout
+    equal(descriptors.count(b"map_type:\t27\n"), 2)  # BPF_MAP_TYPE_RINGBUF
     equal(check_ledger(tracker)[0]["heap_coverage"], "exact")
 
 

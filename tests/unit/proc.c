@@ -70,4 +70,5 @@ TEST(only_regular_files_inside_the_root_are_opened)
 }
 
 SUITE(proc, CASE(maps_lines_become_reservations), CASE(a_name_cannot_forge_a_status_line),
-      CASE(a_size_is_never_above_the_address_space), CASE(only_regular_files_inside_the_root_are_opened))
+      CASE(a_size_is_never_above_the_address_space),
+      CASE(only_regular_files_inside_the_root_are_opened))

@@ -135,7 +135,9 @@ TEST(a_checkpoint_at_any_point_loses_nothing)
         site_table_label(&studio.scene->sites, "tag");
         record_history(&studio, round ? EVENTS - 1 - below(&studio.random, 4 * round) : 0);
         play(studio.file, &player);
-        assert_same_reports(studio.scene, &player.processes.at[0]->collector);
+        assert_int_equal(player.processes.count, 1);
+        VEC_EACH (process, &player.processes)
+            assert_same_reports(studio.scene, &(*process)->collector);
         player_free(&player);
         recorded_process_clear(&studio.process);
         recorder_free(&studio.recorder);

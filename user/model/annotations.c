@@ -119,8 +119,10 @@ void annotations_fork(struct annotations *child, const struct annotations *paren
 
 void annotations_clear(struct annotations *annotations)
 {
-    while (RB_ROOT(&annotations->arenas))
-        remove_arena(annotations, RB_ROOT(&annotations->arenas));
+    struct arena_node *node;
+    struct arena_node *next;
+    RB_FOREACH_SAFE (node, arena_tree, &annotations->arenas, next)
+        remove_arena(annotations, node);
     block_table_clear(&annotations->tagged);
     VEC_FREE(&annotations->tags);
     VEC_FREE(&annotations->counters);

@@ -20,10 +20,11 @@ struct attachment_use {
     uint64_t since; /* the space's records from this number on were made with it in place */
 };
 
-/* NULL, with errno set, on failure. `image` must have an allocator. */
+/* NULL, with errno set, on failure. `image` must have an allocator or annotations. */
 struct attachment *attachment_new(struct tracker *tracker, struct image *image, pid_t pid,
                                   enum reach reach);
 void attachment_drop(struct attachment *attachment);
+
 /* Whether the image has an allocator that this level probes. */
 bool attachments_probe_allocator(const struct tracker *tracker, struct image *image);
 

@@ -6,6 +6,8 @@
 /* Once for each space: its first allocation that was refused. */
 void notice_refusal(struct space *space);
 
-/* Of a named target, and of any process killed for lack of memory. Its slot must still be there. */
+/* A new mapping that landed on a thread's stack. */
 void notice_overlaid_stack(struct space *space);
+
+/* Of a named target, and of any process killed for lack of memory. Its slot must still be there. */
 void notice_exit(const struct space *space);
