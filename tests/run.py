@@ -114,7 +114,9 @@ def main():
         if "6.12" in parts:
             shutil.rmtree(host.ARTIFACTS, ignore_errors=True)
             waiting.append(start_guests(pool, "6.12", GUESTS_AT_ONCE, "", scratch))
-        waiting += [start_guests(pool, kernel, 1, "--core", scratch) for kernel in ("6.1", "newest") if kernel in parts]
+        for kernel in (kernel for kernel in ("6.1", "newest") if kernel in parts):
+            spare_time.submit(run, ["tests/guest/fetch-kernel", kernel])  # so that no guest waits for it
+            waiting.append(start_guests(pool, kernel, 1, "--core", scratch))
         if "long" in parts:
             waiting.append(start_guests(pool, "6.12", GUESTS_AT_ONCE, "--long", scratch))
         waiting += start_native(spare_time, parts)
