@@ -75,10 +75,11 @@ def kill_children(count, seed):
     ledgers = [tuple(map(int, tracker.hear().split())) for _ in range(count)]
     equal(tracker.finish(), 0)
     last_rows = {row["pid"]: row for row in tracker.rows()}
-    for pid, finished, begun in ledgers:
+    for pid, finished, begun, resizing in ledgers:
         row = last_rows[pid]
         assert finished <= row["allocs_total"] <= begun and row["heap_coverage"] == "exact", (finished, begun, row)
-        assert row["reserved_bytes"] >= row["malloc_bytes"] + 2 * MIB, row
+        # A realloc may have shrunk the mapping, but until it returns the block has its old size.
+        assert row["reserved_bytes"] >= row["malloc_bytes"] - resizing + 2 * MIB, (resizing, row)
     equal(pick(tracker.statistics, "lost_records", "broken_invariants"), (0, 0))
 
 

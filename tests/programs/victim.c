@@ -1,10 +1,12 @@
 /* Work whose result is known, for tests that kill things at random moments.
  *
- * victim                  repeats it until it hears a line; then says how often, and how often
- * wrongly victim brood COUNT SEED kills that many children in the middle of it, and says for each
- * its pid and how many allocations it had finished and begun */
+ * `victim` repeats it until it hears a line; then says how often, and how often wrongly.
+ *
+ * `victim brood COUNT SEED` kills that many children in the middle of it. For each it says the pid,
+ * how many allocations it had finished and begun, and the size of a block that it was resizing. */
 #include "ledger.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -15,7 +17,7 @@
 #define LONGEST_MICROSECONDS 30000
 
 struct progress {
-    volatile long finished, begun;
+    volatile long finished, begun, resizing;
 };
 
 static uint64_t sum_of(const unsigned char *block, size_t size, uint64_t sum)
@@ -45,9 +47,11 @@ static uint64_t work(struct progress *progress)
         size_t slot = next_random(&random, SLOTS);
         size_t size = 1 + next_random(&random, step % 20 ? 2000 : 40 * MIB);
         size_t kept = size < sizes[slot] ? size : sizes[slot];
+        progress->resizing = (long)malloc_usable_size(blocks[slot]);
         progress->begun++;
         blocks[slot] = blocks[slot] ? realloc(blocks[slot], size) : calloc(1, size);
         progress->finished++;
+        progress->resizing = 0;
         sum = sum_of(blocks[slot], kept, sum);
         sizes[slot] = size < PAGE ? size : PAGE;
         memset(blocks[slot], step, sizes[slot]);
@@ -69,7 +73,7 @@ static void kill_a_child(struct progress *progress, uint64_t *random)
     usleep(next_random(random, LONGEST_MICROSECONDS));
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
-    say("%d %ld %ld", child, progress->finished, progress->begun);
+    say("%d %ld %ld %ld", child, progress->finished, progress->begun, progress->resizing);
 }
 
 int main(int argc, char **argv)
