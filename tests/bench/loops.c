@@ -26,10 +26,10 @@ static OWN_FRAME double descend(const char *loop, long levels, long count)
         for (long i = 0; i < count; i++)
             free(malloc(64));
     } else if (strcmp(loop, "mmap") == 0) {
+        /* NORESERVE keeps it from merging with a neighbour, which costs more in some layouts. */
+        const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         for (long i = 0; i < count; i++)
-            munmap(
-                mmap(NULL, 16 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-                16 * PAGE);
+            munmap(mmap(NULL, 16 * PAGE, PROT_READ | PROT_WRITE, flags, -1, 0), 16 * PAGE);
     } else if (strcmp(loop, "getppid") == 0) {
         for (long i = 0; i < count; i++)
             getppid();

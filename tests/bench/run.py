@@ -89,7 +89,8 @@ def peers(words):
     if "own-kernel" in words:
         lines = output_of(*["sudo"] * bool(os.geteuid()), *script)
     else:
-        lines = in_guest(kernel, " ".join(script + ["no-memleak"] * (kernel != "6.1")))
+        for_memleak = "mount -t tracefs tracefs /sys/kernel/tracing;"
+        lines = in_guest(kernel, " ".join([for_memleak, *script] if kernel == "6.1" else [*script, "no-memleak"]))
     results = {(each["tool"], each["case"]): each for each in (json.loads(line) for line in lines if line[:1] == "{")}
     print_tables(results, "Nanoseconds" if "own-kernel" in words else "Instructions")
     if "own-kernel" in words:  # the targets are ratios of instructions
