@@ -5,6 +5,8 @@ import os
 import re
 
 PAGE_SCRIPT = "user/report/page.js"
+# The static analyzer takes nearly all of clang-tidy's time, in the few functions that use up their budget of steps.
+QUICK_ANALYSIS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=25000"]
 
 
 def sources(*extensions):
@@ -28,8 +30,8 @@ def tidy(paths, *flags):
     return ["clang-tidy", "--quiet", *paths, "--", *flags]
 
 
-def commands():
-    host = [*os.environ["HOST_FLAGS"].split(), "-DNAME=plugin", "-DROOM=1"]
+def commands(is_thorough):
+    host = [*os.environ["HOST_FLAGS"].split(), "-DNAME=plugin", "-DROOM=1", *([] if is_thorough else QUICK_ANALYSIS)]
     folders = {}
     for path in sources("c"):
         folders.setdefault(os.path.dirname(path), []).append(path)

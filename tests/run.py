@@ -101,7 +101,7 @@ def start_native(pool, parts):
         jobs += [pool.submit(native_test, test) for path in sorted(pathlib.Path("tests/native").glob("test_*.py"))
                  for test in tests_of(importlib.import_module(f"native.{path.stem}"))]
     if "lint" in parts:
-        jobs += [pool.submit(linter, *each) for each in lint.commands()]
+        jobs += [pool.submit(linter, *each) for each in lint.commands(is_thorough="long" in parts)]
     return [job.result for job in jobs]
 
 

@@ -23,7 +23,6 @@ def leak_once_probed(tracker, target, order="leak 10 1000"):
     target.ask(order)
 
 
-@core
 def test_csv_of_a_busy_host_is_read_by_python_and_sqlite():
     tracker = Tracker("--all", interval="1")
     visitors = subprocess.Popen(["sh", "-c", "for n in $(seq 30); do sleep 0.$n & sleep 0.1; done; wait"])

@@ -110,7 +110,6 @@ def test_resident_bytes_are_taken_before_exit():
         equal(pick(row, "malloc_bytes", "threads"), (30_000_000, 1))
 
 
-@core
 def test_tiny_ring_loses_records_and_regions_heal():
     target = start(program("random_mappings"), "1000")
     regions = Tracker("-p", target.pid, "--ring-size", "4K", "--by", "region", interval="0.3")
