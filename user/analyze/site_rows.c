@@ -14,7 +14,6 @@ void site_counter_init(struct site_counter *counter, struct process_view *view,
 void site_counter_free(struct site_counter *counter)
 {
     blamer_free(&counter->blamer);
-    id_map_clear(&counter->lines_of_rows);
 }
 
 /* The two rows that a call site's memory counts in. They are valid until the next call. */
@@ -26,19 +25,20 @@ static struct site_rows rows_of(struct site_counter *counter, enum site_kind kin
 {
     struct site_summary summary = blamer_summarize(&counter->blamer, site);
     const char *module = summary.blame.module ?: "";
+    uint64_t module_key = hash_text(0, module);
+    struct tally_table *modules = &counter->view->modules;
     struct tally pattern = {
         .key = hash_mix(counter->settings->ignores_lines ? summary.functions : summary.names, kind),
         .site = site,
         .kind = kind,
         .blame = summary.blame};
     struct site_rows rows = {
-        tally_row(&counter->view->modules,
-                  &(struct tally){.key = hash_text(0, module), .name = module}),
+        tally_find(modules, module_key)
+            ?: tally_row(modules, &(struct tally){.key = module_key, .name = module}),
         tally_row(&counter->view->sites, &pattern),
     };
-    uint64_t lines = id_map_get(&counter->lines_of_rows, pattern.key);
-    rows.site->lines_differ |= lines && lines != (summary.lines | 1);
-    id_map_put(&counter->lines_of_rows, pattern.key, summary.lines | 1);
+    rows.site->lines = rows.site->lines ?: summary.lines | 1;
+    rows.site->lines_differ |= rows.site->lines != (summary.lines | 1);
     return rows;
 }
 

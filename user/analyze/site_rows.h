@@ -8,7 +8,6 @@ struct site_counter {
     struct process_view *view;
     const struct analysis_settings *settings;
     struct blamer blamer;
-    struct id_map lines_of_rows;
 };
 
 void site_counter_init(struct site_counter *counter, struct process_view *view,

@@ -47,6 +47,7 @@ struct tally {
     const struct site_table *table; /* NULL unless the site is of another recording */
     uint8_t kind;
     bool lines_differ;
+    uint64_t lines; /* a hash of the first site's, never 0 */
     struct blame {
         const struct symbol *symbol; /* NULL if the site is unknown */
         const char *module;

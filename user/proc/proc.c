@@ -18,7 +18,8 @@ int proc_open(pid_t pid, const char *name, int flags)
     return fd;
 }
 
-static char *read_and_close(int fd)
+/* The kernel writes a file of one record in one go, so there a short read is the last. */
+static char *read_and_close(int fd, bool is_one_record)
 {
     if (fd < 0)
         return NULL;
@@ -28,7 +29,7 @@ static char *read_and_close(int fd)
         VEC_RESERVE(&text, text.count + 4096);
         size = read(fd, text.at + text.count, text.capacity - text.count - 1);
         text.count += size > 0 ? size : 0;
-    } while (size > 0);
+    } while (size > 0 && (!is_one_record || text.count == text.capacity - 1));
     close(fd);
     text.at[text.count] = '\0';
     if (size < 0)
@@ -38,7 +39,12 @@ static char *read_and_close(int fd)
 
 char *proc_read(pid_t pid, const char *name)
 {
-    return read_and_close(proc_open(pid, name, O_RDONLY));
+    return read_and_close(proc_open(pid, name, O_RDONLY), false);
+}
+
+static char *read_record(pid_t pid, const char *name)
+{
+    return read_and_close(proc_open(pid, name, O_RDONLY), true);
 }
 
 /* The given number, counted from 0, on the line that starts with `key`; or else the line's last. */
@@ -80,26 +86,28 @@ static void parse_groups(const char *text, struct groups *groups)
 
 void proc_parse_status(const char *text, struct proc_status *status)
 {
+    const char *state = strstr(text, "\nState:\t");
+    const char *memory = strstr(text, "\nVmSize:") ?: text; /* spares the rest half their search */
     *status = (struct proc_status){
         .process = (pid_t)number_after(text, "\nTgid:", 0),
         .inner_pid = (pid_t)number_after(text, "\nNStgid:", INT32_MAX),
         .user = number_after(text, "\nUid:", 1),
-        .threads = number_after(text, "\nThreads:", 0),
-        .mapped = proc_parse_bytes(text, "\nVmSize:"),
-        .anon = proc_parse_bytes(text, "\nRssAnon:"),
-        .file = proc_parse_bytes(text, "\nRssFile:"),
-        .shared = proc_parse_bytes(text, "\nRssShmem:"),
-        .swap = proc_parse_bytes(text, "\nVmSwap:"),
+        .threads = number_after(memory, "\nThreads:", 0),
+        .mapped = proc_parse_bytes(memory, "\nVmSize:"),
+        .anon = proc_parse_bytes(memory, "\nRssAnon:"),
+        .file = proc_parse_bytes(memory, "\nRssFile:"),
+        .shared = proc_parse_bytes(memory, "\nRssShmem:"),
+        .swap = proc_parse_bytes(memory, "\nVmSwap:"),
     };
     status->has_memory = status->mapped > 0;
-    status->is_stopped = strcasestr(text, "\nState:\tT");
+    status->is_stopped = state && toupper((unsigned char)state[strlen("\nState:\t")]) == 'T';
     parse_name(text, status->comm);
     parse_groups(text, &status->groups);
 }
 
 bool proc_read_status(pid_t pid, struct proc_status *status)
 {
-    char *text = proc_read(pid, "status");
+    char *text = read_record(pid, "status");
     if (!text)
         return false;
     proc_parse_status(text, status);
@@ -145,7 +153,7 @@ pid_t proc_find_live_thread(pid_t pid, struct proc_status *status)
 
 char *proc_read_cgroup(pid_t pid)
 {
-    char *text = proc_read(pid, "cgroup");
+    char *text = read_record(pid, "cgroup");
     if (!text)
         return NULL;
     const char *unified = strncmp(text, "0::", 3) == 0 ? text : strstr(text, "\n0::");
@@ -158,7 +166,7 @@ char *proc_read_cgroup(pid_t pid)
 
 uint64_t proc_read_start_stack(pid_t pid)
 {
-    char *text = proc_read(pid, "stat");
+    char *text = read_record(pid, "stat");
     const char *at = text ? strrchr(text, ')') : NULL; /* the end of field 2 */
     for (int field = 2; at && field < START_STACK_FIELD; field++)
         at = strchr(at + 1, ' ');
@@ -169,7 +177,7 @@ uint64_t proc_read_start_stack(pid_t pid)
 
 int proc_huge_page_shift(void)
 {
-    char *text = read_and_close(open("/proc/meminfo", O_RDONLY | O_CLOEXEC));
+    char *text = read_and_close(open("/proc/meminfo", O_RDONLY | O_CLOEXEC), true);
     uint64_t bytes = proc_parse_bytes(text, "\nHugepagesize:");
     free(text);
     return bytes ? __builtin_ctzll(bytes) : 0;
