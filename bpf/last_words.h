@@ -83,13 +83,13 @@ static __noinline void take_last_words(bool ends_process)
     struct process process = {};
     if (!find_process(task, &process))
         return;
-    __u32 live = task->signal->live.counter;
+    __u32 live = BPF_CORE_READ(task, signal, live.counter);
     ends_process |= live == 1;
     notice_swapped_events(task, ends_process);
     if (process.borrows)
         return;
     struct space_slot *space = live_space(process.slot, process.space_id);
-    bool group_is_exiting = task->signal->flags & SIGNAL_GROUP_EXIT;
+    bool group_is_exiting = BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
     if (!space || (group_is_exiting && space->usage.final))
         return;
 
@@ -102,11 +102,12 @@ static __noinline void take_last_words(bool ends_process)
         .threads = live,
         .final = ends_process,
     };
-    if (task->mm->start_stack != space->start_stack) /* its exec was skipped */
+    __u64 start_stack = BPF_CORE_READ(mm, start_stack);
+    if (start_stack != space->start_stack) /* its exec was skipped */
         count_loss(space);
     if (space->usage.final) {
         struct area_bounds ignored = {};
-        send_area(process.slot, task->mm->start_stack, &ignored);
+        send_area(process.slot, start_stack, &ignored);
         send_area(process.slot, return_trampoline(), &ignored);
     }
 }

@@ -48,7 +48,7 @@ static long try_next_slot(__u32 attempt, __u32 *claimed)
 static __noinline struct space_slot *begin_space(struct task_struct *task, __u32 *slot)
 {
     __u32 tgid = task->tgid;
-    __u32 pid = visible_id(task->group_leader);
+    __u32 pid = visible_id(BPF_CORE_READ(task, group_leader));
     if (!pid || pid == config.tracker_pid)
         return NULL;
     *slot = MAX_SPACES;
@@ -61,9 +61,9 @@ static __noinline struct space_slot *begin_space(struct task_struct *task, __u32
     space->id = __sync_fetch_and_add(&last_space_id, 1) + 1;
     space->salt = random_word();
     space->pid = pid;
-    space->is_32_bit = task->mm->task_size <= 1ULL << 32;
-    space->start_time = task->group_leader->start_time;
-    space->start_stack = task->mm->start_stack;
+    space->is_32_bit = BPF_CORE_READ(task, mm, task_size) <= 1ULL << 32;
+    space->start_time = BPF_CORE_READ(task, group_leader, start_time);
+    space->start_stack = BPF_CORE_READ(task, mm, start_stack);
     BPF_CORE_READ_STR_INTO(&space->comm, task, group_leader, comm);
 
     struct process process = {.space_id = space->id, .slot = *slot};
@@ -137,7 +137,7 @@ SEC("iter/task")
 int adopt_task(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
-    if (!task || task->flags & PF_KTHREAD || !task->mm)
+    if (!task || task->flags & PF_KTHREAD || !BPF_CORE_READ(task, mm))
         return 0;
     struct process process = {};
     bool outlived_lender = find_process(task, &process) && process.borrows &&
@@ -145,7 +145,8 @@ int adopt_task(struct bpf_iter__task *context)
     if (outlived_lender) {
         forget_process(task);
         process.borrows = false;
-    } else if (wanted_pid != EVERY_PROCESS && visible_id(task->group_leader) != wanted_pid) {
+    } else if (wanted_pid != EVERY_PROCESS &&
+               visible_id(BPF_CORE_READ(task, group_leader)) != wanted_pid) {
         return 0;
     }
 
@@ -157,7 +158,7 @@ int adopt_task(struct bpf_iter__task *context)
     if (!space || process.borrows)
         return 0;
     send_task(space, process.slot, RECORD_THREAD_START, task, 0);
-    if (!task->signal->live.counter) { /* it exited meanwhile, perhaps unseen */
+    if (!BPF_CORE_READ(task, signal, live.counter)) { /* it exited meanwhile, perhaps unseen */
         forget_process(task);
         end_space(space, process.slot, task);
     }
@@ -208,7 +209,7 @@ int BPF_PROG(task_forked, struct task_struct *parent, struct task_struct *child)
             __sync_fetch_and_add(&from->borrowers, 1);
         return 0;
     }
-    if (child->flags & PF_KTHREAD || !child->mm ||
+    if (child->flags & PF_KTHREAD || !BPF_CORE_READ(child, mm) ||
         !(from ? config.follow_children : config.all_processes))
         return 0;
     __u32 slot;
@@ -253,15 +254,17 @@ struct exec_walk {
 static __always_inline __u64 cluster_address(const struct mm_struct *mm, __u32 cluster)
 {
     __u64 entry = user_regs()->ip;
+    __u64 start_code = BPF_CORE_READ(mm, start_code);
     if (cluster == CLUSTER_LOADER) /* a static program has none */
-        return entry >= mm->start_code && entry < mm->end_data ? 0 : entry;
-    return cluster == CLUSTER_VDSO ? (__u64)BPF_CORE_READ(mm, context.vdso) : mm->start_code;
+        return entry >= start_code && entry < BPF_CORE_READ(mm, end_data) ? 0 : entry;
+    return cluster == CLUSTER_VDSO ? (__u64)BPF_CORE_READ(mm, context.vdso) : start_code;
 }
 
 /* The program's segments may have holes between them, which are crossed a page at a time. */
 static __always_inline bool cross_hole(const struct mm_struct *mm, struct exec_walk *walk)
 {
-    if (walk->cluster != CLUSTER_PROGRAM || (!walk->downwards && walk->seen.end >= mm->end_data))
+    if (walk->cluster != CLUSTER_PROGRAM ||
+        (!walk->downwards && walk->seen.end >= BPF_CORE_READ(mm, end_data)))
         return false;
     walk->seen.start -= walk->downwards * ARCH_PAGE_SIZE;
     walk->seen.end += !walk->downwards * ARCH_PAGE_SIZE;
@@ -270,12 +273,12 @@ static __always_inline bool cross_hole(const struct mm_struct *mm, struct exec_w
 
 static long send_next_area(__u32 step, struct exec_walk *walk)
 {
-    const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+    const struct mm_struct *mm = current_mm();
     struct area_bounds area = {};
     if (send_area(walk->slot, walk->downwards ? walk->seen.start - 1 : walk->seen.end, &area)) {
         walk->seen.start = area.start < walk->seen.start ? area.start : walk->seen.start;
         walk->seen.end = area.end > walk->seen.end ? area.end : walk->seen.end;
-        return ++walk->sent >= (__u32)mm->map_count;
+        return ++walk->sent >= (__u32)BPF_CORE_READ(mm, map_count);
     }
     if (cross_hole(mm, walk) || (walk->downwards ^= 1))
         return 0;
@@ -287,8 +290,9 @@ static long send_next_area(__u32 step, struct exec_walk *walk)
 
 static __always_inline void send_exec_areas(__u32 slot)
 {
+    const struct mm_struct *mm = current_mm();
+    __u64 stack = BPF_CORE_READ(mm, start_stack);
     /* Read back through a helper, the state is opaque to the verifier, which then ends sooner. */
-    __u64 stack = bpf_get_current_task_btf()->mm->start_stack;
     struct exec_walk start = {.seen = {stack, stack}, .slot = slot};
     struct exec_walk walk;
     bpf_probe_read_kernel(&walk, sizeof(walk), &start);
@@ -342,7 +346,7 @@ int BPF_PROG(task_exited, struct task_struct *task)
     if (!find_process(task, &process))
         return 0;
     forget_thread(task->pid);
-    bool last = !task->signal->live.counter;
+    bool last = !BPF_CORE_READ(task, signal, live.counter);
     if (last)
         forget_process(task);
     struct space_slot *space = live_space(process.slot, process.space_id);
@@ -352,7 +356,7 @@ int BPF_PROG(task_exited, struct task_struct *task)
     space->out_of_memory = !!BPF_CORE_READ(task, signal, oom_mm);
     if (last)
         end_space(space, process.slot, task);
-    else if (!(task->signal->flags & SIGNAL_GROUP_EXIT))
+    else if (!(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT))
         send_task(space, process.slot, RECORD_THREAD_END, task, 0);
     return 0;
 }

@@ -36,6 +36,12 @@ static __always_inline __u64 send_release_begin(const struct caller *caller, __u
     return head.seq;
 }
 
+static __always_inline __u64 current_break(void)
+{
+    const struct mm_struct *mm = current_mm();
+    return BPF_CORE_READ(mm, brk);
+}
+
 SEC("tracepoint")
 int mapping_enter(struct syscall_context *call)
 {
@@ -55,13 +61,14 @@ int mapping_enter(struct syscall_context *call)
     else if (call->number == SYS_SHMDT)
         thread->syscall_begin = send_release_begin(&caller, arguments[1], 0);
     else if (call->number == SYS_BRK)
-        thread->syscall_begin = bpf_get_current_task_btf()->mm->brk;
+        thread->syscall_begin = current_break();
     return 0;
 }
 
 static __always_inline struct file *open_file(__u32 fd)
 {
-    struct file **files = bpf_get_current_task_btf()->files->fdt->fd;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct file **files = BPF_CORE_READ(task, files, fdt, fd);
     struct file *file;
     bpf_probe_read_kernel(&file, sizeof(void *), files + fd);
     return file;

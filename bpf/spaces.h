@@ -204,6 +204,14 @@ static __always_inline __u64 read_user_word(__u64 address)
     return word;
 }
 
+/* Following one of a task's pointers directly is quicker to run. But each time the verifier meets
+ * that, it searches all the kernel's types, for milliseconds. So only hot paths do it. */
+static __always_inline struct mm_struct *current_mm(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    return BPF_CORE_READ(task, mm);
+}
+
 /* What a return probe puts in place of the return address. */
 static __always_inline __u64 return_trampoline(void)
 {

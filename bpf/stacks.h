@@ -160,7 +160,7 @@ static __always_inline __u32 bytes_to_stack_top(__u64 sp)
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 start = sp & ~(COPY_CHUNK - 1ULL);
     __u64 most = (__u64)(MAX_COPY_CHUNKS - 1) * COPY_CHUNK;
-    __u64 bytes = task->mm->start_stack - start;
+    __u64 bytes = BPF_CORE_READ(task, mm, start_stack) - start;
     if (bytes > most)
         bytes = ARCH_TLS(task) - start;
     if (bytes > most)
