@@ -16,17 +16,41 @@ struct instruction {
     uint8_t written_count;
 };
 
-static bool decode(const struct image *image, uint64_t address, struct instruction *instruction)
+/* A decoder's first instruction costs as much as a hundred more, so one serves a whole function. */
+struct code {
+    const struct image *image;
+    csh decoder;
+};
+
+static void *allocate(size_t size)
+{
+    return must_calloc(1, size);
+}
+
+static void *reallocate(void *block, size_t size)
+{
+    return must_have(realloc(block, size));
+}
+
+/* Capstone does not check all of its allocations. */
+static struct code code_open(const struct image *image)
+{
+    struct code code = {.image = image};
+    cs_option(0, CS_OPT_MEM,
+              (size_t) & (cs_opt_mem){allocate, must_calloc, reallocate, free, vsnprintf});
+    cs_open(CS_ARCH_X86, CS_MODE_64, &code.decoder);
+    cs_option(code.decoder, CS_OPT_DETAIL, CS_OPT_ON);
+    return code;
+}
+
+static bool decode(struct code code, uint64_t address, struct instruction *instruction)
 {
     unsigned char bytes[LONGEST_INSTRUCTION];
-    size_t size = image_read_code(image, address, bytes, sizeof(bytes));
-    csh decoder;
+    size_t size = image_read_code(code.image, address, bytes, sizeof(bytes));
+    csh decoder = code.decoder;
     cs_insn *found;
     cs_regs read;
     uint8_t read_count;
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
-        return false;
-    cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
     bool decoded = cs_disasm(decoder, bytes, size, address, 1, &found);
     if (decoded) {
         *instruction = (struct instruction){.address = address,
@@ -39,7 +63,6 @@ static bool decode(const struct image *image, uint64_t address, struct instructi
                        &instruction->written_count);
         cs_free(found, 1);
     }
-    cs_close(&decoder);
     return decoded;
 }
 
@@ -63,15 +86,16 @@ static struct binding direct_target(const struct image *image, const struct inst
 }
 
 /* Looks through a stub of the procedure linkage table, where a probe would meet every caller. */
-static struct binding jump_target(const struct image *image, const struct instruction *jump)
+static struct binding jump_target(struct code code, const struct instruction *jump)
 {
-    struct binding target = direct_target(image, jump);
+    struct binding target = direct_target(code.image, jump);
     struct instruction stub;
-    if (jump->mnemonic != X86_INS_JMP || !decode(image, target.address, &stub) ||
-        (stub.mnemonic == X86_INS_ENDBR64 && !decode(image, stub.next, &stub)))
+    if (jump->mnemonic != X86_INS_JMP || !decode(code, target.address, &stub) ||
+        (stub.mnemonic == X86_INS_ENDBR64 && !decode(code, stub.next, &stub)))
         return target;
-    return stub.mnemonic == X86_INS_JMP && goes_through_table(&stub) ? direct_target(image, &stub)
-                                                                     : target;
+    return stub.mnemonic == X86_INS_JMP && goes_through_table(&stub)
+               ? direct_target(code.image, &stub)
+               : target;
 }
 
 struct flow {
@@ -79,9 +103,9 @@ struct flow {
     VEC(uint64_t) jump_targets;
 };
 
-static void note_jump(struct flow *flow, const struct image *image, const struct instruction *jump)
+static void note_jump(struct flow *flow, struct code code, const struct instruction *jump)
 {
-    struct binding target = jump_target(image, jump);
+    struct binding target = jump_target(code, jump);
     bool passes_block = fnmatch("*mem@(set|cpy|move)", target.name, FNM_EXTMATCH) == 0;
     if (target.address && !passes_block)
         VEC_PUSH(&flow->jump_targets, target.address);
@@ -91,21 +115,20 @@ static void note_jump(struct flow *flow, const struct image *image, const struct
                                         passes_block ? MANNER_PASSES_BLOCK : MANNER_VANISHES});
 }
 
-static void follow(const struct image *image, uint64_t entry, const struct id_map *stops,
-                   struct flow *flow)
+static void follow(struct code code, uint64_t entry, const struct id_map *stops, struct flow *flow)
 {
     struct id_map seen = {0};
     size_t targets_followed = 0;
     for (uint64_t address = entry; seen.count < MOST_INSTRUCTIONS;) {
         struct instruction instruction;
         bool goes_on = !id_map_get(&seen, address) && !id_map_get(stops, address) &&
-                       decode(image, address, &instruction);
+                       decode(code, address, &instruction);
         if (goes_on) {
             id_map_put(&seen, address, true);
             if (instruction.mnemonic == X86_INS_RET)
                 VEC_PUSH(&flow->exits, (struct function_exit){address, MANNER_PLAIN});
             else if (instruction.is_jump)
-                note_jump(flow, image, &instruction);
+                note_jump(flow, code, &instruction);
         }
         if (goes_on && falls_through(&instruction))
             address = instruction.next;
@@ -121,7 +144,9 @@ exit_vec flow_find_exits(const struct image *image, uint64_t entry,
                          const struct id_map *return_probed)
 {
     struct flow flow = {0};
-    follow(image, entry, return_probed, &flow);
+    struct code code = code_open(image);
+    follow(code, entry, return_probed, &flow);
+    cs_close(&code.decoder);
     VEC_FREE(&flow.jump_targets);
     return flow.exits;
 }
@@ -164,11 +189,11 @@ static unsigned needed_registers(union probe_shape shape, bool frees)
            !frees << STACK_POINTER | !frees << FRAME_POINTER;
 }
 
-static bool is_jumped_into(const struct image *image, uint64_t entry, uint64_t place)
+static bool is_jumped_into(struct code code, uint64_t entry, uint64_t place)
 {
     struct flow flow = {0};
     bool jumped_into = false;
-    follow(image, entry, &(struct id_map){0}, &flow);
+    follow(code, entry, &(struct id_map){0}, &flow);
     VEC_EACH (target, &flow.jump_targets)
         jumped_into |= *target > entry && *target <= place;
     VEC_FREE(&flow.exits);
@@ -176,16 +201,25 @@ static bool is_jumped_into(const struct image *image, uint64_t entry, uint64_t p
     return jumped_into;
 }
 
-uint64_t flow_find_cheap_place(const struct image *image, uint64_t entry, union probe_shape shape,
-                               bool frees)
+static uint64_t first_emulated(struct code code, uint64_t entry, unsigned needed)
 {
     struct instruction instruction = {.next = entry};
-    for (int i = 0; i < LONGEST_PROLOGUE && decode(image, instruction.next, &instruction); i++) {
+    for (int i = 0; i < LONGEST_PROLOGUE && decode(code, instruction.next, &instruction); i++) {
         if (is_emulated(&instruction))
-            return i && !is_jumped_into(image, entry, instruction.address) ? instruction.address
-                                                                           : entry;
-        if (disturbs(&instruction, needed_registers(shape, frees)))
+            return instruction.address;
+        if (disturbs(&instruction, needed))
             break;
     }
     return entry;
+}
+
+uint64_t flow_find_cheap_place(const struct image *image, uint64_t entry, union probe_shape shape,
+                               bool frees)
+{
+    struct code code = code_open(image);
+    uint64_t place = first_emulated(code, entry, needed_registers(shape, frees));
+    if (place != entry && is_jumped_into(code, entry, place))
+        place = entry;
+    cs_close(&code.decoder);
+    return place;
 }

@@ -131,6 +131,9 @@ int probes_open(struct probes *probes, struct probe_config config, bool verbose)
         libbpf_set_print(NULL);
     tracefs_sweep(probes->tracefs);
     int error = load(probes, config);
+    if (error == -ESRCH) /* libbpf's word for it, whatever the cause */
+        return log_failure("cannot read the kernel's BTF: memory or descriptors ran out, or it is "
+                           "too new for libbpf; --verbose shows why");
     if (error)
         return log_failure("the kernel did not load the BPF programs: %s; --verbose shows why",
                            strerror(-error));
