@@ -4,8 +4,11 @@ Under `tests/guest/run -i`, a nanosecond is an instruction.
 """
 
 import os
+import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../e2e"))
@@ -17,16 +20,23 @@ def show(name, value):
     print(name, value, flush=True)
 
 
+def time_start(command, target):
+    began = time.monotonic()
+    with subprocess.Popen([*command, "-p", str(target.pid), "-o", "/dev/null"], stderr=subprocess.PIPE) as tracker:
+        assert tracker.stderr.readline().startswith(b"nmt-bpf: tracking")
+        seconds = time.monotonic() - began
+        tracker.terminate()
+    return seconds
+
+
 def bench_start():
-    """The first run reads the files from the host."""
+    """From copies in the guest's memory: its clock leaps while it waits for the host's files."""
     target = start(program("puppet"))
-    for _ in range(2):
-        began = time.monotonic()
-        with subprocess.Popen([NMT, "-p", str(target.pid), "-o", "/dev/null"], stderr=subprocess.PIPE) as tracker:
-            assert tracker.stderr.readline().startswith(b"nmt-bpf: tracking")
-            seconds = time.monotonic() - began
-            tracker.terminate()
-    show("start_seconds", seconds)
+    with tempfile.TemporaryDirectory() as folder:
+        for path in NMT, *re.findall(r"=> (\S+)", subprocess.check_output(["ldd", NMT], text=True)):
+            shutil.copy(path, folder)
+        command = ["env", f"LD_LIBRARY_PATH={folder}", f"{folder}/nmt-bpf"]
+        show("start_seconds", min(time_start(command, target) for _ in range(3)))
     target.finish()
 
 
