@@ -6,6 +6,7 @@ Under `tests/guest/run -i`, a nanosecond is an instruction.
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -67,14 +68,19 @@ def bench_large_binary():
     node.finish()
 
 
+def cost_a_second(pid, seconds):
+    began, before = time.monotonic(), cpu_time(pid)
+    time.sleep(seconds)  # the span that is measured
+    return (cpu_time(pid) - before) / (time.monotonic() - began)
+
+
 def bench_idle_host():
+    """The median leaves out the interval in which this script, which is not idle, gets heap probes."""
     parent = start(program("puppet"))
     parent.ask("idle 500")
     tracker = Tracker("--all", interval="5")
     tracker.fresh_rows()
-    began, before = time.monotonic(), cpu_time(tracker.pid)
-    time.sleep(20)  # the span that is measured
-    show("idle_instructions", (cpu_time(tracker.pid) - before) / (time.monotonic() - began))
+    show("idle_instructions", statistics.median(cost_a_second(tracker.pid, 5) for _ in range(5)))
     show("idle_resident", status_bytes(tracker.pid, "VmHWM"))
     equal(sum(row["comm"] == "idle" for row in tracker.stop().last_rows()), 500)
     parent.finish()
