@@ -97,8 +97,8 @@ static void write_processes(const struct page *page, const struct report *report
     fprintf(page->out, "\n%8s  %-16s", "pid", "comm");
     write_headings(page, MALLOC_BLOCKS);
     fputs("  threads  heap coverage\n", page->out);
-    for (const struct process_view *view = report->views.at; view < report->views.at + shown;
-         view++) {
+    for (size_t i = 0; i < shown; i++) {
+        const struct process_view *view = &report->views.at[i];
         fprintf(page->out, "%8d  ", view->facts.pid);
         write_name(page, view->facts.comm, 16);
         write_figures(page, &view->total, MALLOC_BLOCKS);
