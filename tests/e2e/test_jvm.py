@@ -167,8 +167,10 @@ def test_leaked_inflaters_are_the_first_suspect_though_nmt_sees_nothing():
 
 @long
 def test_a_jvm_in_a_container_needs_no_hsperfdata_file():
+    """It has a /tmp of its own, which must not hide a checkout that lies there."""
     for option in "-XX:-PerfDisableSharedMem", "-XX:+PerfDisableSharedMem":
-        jvm = start("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", 'mount -t tmpfs t /tmp && exec "$@"',
+        jvm = start("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
+                    'mount -t tmpfs t /tmp && mkdir -p "$PWD" && mount --no-canonicalize --bind . "$PWD" && exec "$@"',
                     "sh", *grower("-XX:NativeMemoryTracking=summary", option, collector="Serial"))
         with open(f"/proc/{jvm.pid}/task/{jvm.pid}/children") as children:
             check_attached_late(jvm, int(children.read()))
