@@ -16,7 +16,7 @@ struct instruction {
     uint8_t written_count;
 };
 
-/* A decoder's first instruction costs as much as a hundred more, so one serves a whole function. */
+/* A decoder builds an index at its first instruction, so one serves a whole function. */
 struct code {
     const struct image *image;
     csh decoder;
