@@ -10,11 +10,18 @@ WORK = "leak 100 1000\nother 7 30000\nspike 50 100000\nwrapped 2 500\n"
 
 
 def test_a_slow_leak_is_the_first_suspect():
+    """Until the tracker has learnt the program's steps, a stack may be cut short, and have a row of its own."""
     rows = track("--leaks", "--", program("suspects")).rows()
-    equal(pick(rows[0], "function", "bytes", "count"), ("slow_leak", 10000, 100))
+
+    def total(function):
+        whole, *cut = sorted((row for row in rows if row["function"] == function), key=lambda row: -row["bytes"])
+        assert all(row["stack_end"] == "not-copied" for row in cut), cut
+        return sum(row["bytes"] for row in (whole, *cut))
+
+    equal((rows[0]["function"], total("slow_leak")), ("slow_leak", 100 * 100))
     assert rows[0]["growth_bytes_per_second"] > 0 and rows[0]["age_seconds"] > 0
     equal([row["function"] for row in rows if row["verdict"].startswith("suspect")], ["slow_leak"])
-    equal(only(rows, function="cache_put")["bytes"], 100 * 10000)
+    equal(total("cache_put"), 100 * 10000)
 
 
 def test_diff_shows_growth_since_the_first_report():
