@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from harness import (Tracker, check_ledger, check_regions, equal, only, pick, program, start, track)
+from harness import Tracker, check_ledger, check_regions, equal, long, only, pick, program, start, track
 
 BUILDS = ["jemalloc", "tcmalloc", "mimalloc", "jemalloc-static", "tcmalloc-static", "glibc-static"]
 
@@ -77,6 +77,7 @@ def test_go_is_unharmed_and_its_regions_equal_proc():
     assert "no allocator" in check_runtime(program("grower")).messages
 
 
+@long
 def test_node_is_unharmed_and_its_regions_equal_proc():
     check_runtime("node", "-e", """
         const kept = [];

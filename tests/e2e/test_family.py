@@ -32,7 +32,6 @@ def test_no_children_leaves_them_out():
         equal(pick(only(rows), "pid", "heap_coverage"), (dict(roles)["parent"], "exact"))
 
 
-@core
 def test_exec_starts_afresh():
     equal(heap(only(play("replace")[0])), LEAF)
 

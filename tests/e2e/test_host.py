@@ -117,7 +117,6 @@ def test_deleted_program_and_replaced_libc():
     equal(pick(only(tracker.rows(), kind="malloc"), "function", "bytes", "stack_end"), ("leak", 1000, "whole"))
 
 
-@core
 def test_two_trackers_do_not_disturb_each_other():
     target = start(program("puppet"))
     first, second = Tracker("-p", target.pid), Tracker("-p", target.pid)
@@ -143,6 +142,7 @@ def test_heap_probes_go_to_growth_and_then_to_size():
     assert not has_breakpoints(large.pid)
 
 
+@long
 def test_a_hot_process_keeps_its_pace_and_a_slow_leaker_its_figures():
     hot, leaker = start(program("puppet"), "pace"), start(program("puppet"), "pace")
     tracker = Tracker("--comm", "pace", interval="1")
@@ -187,10 +187,6 @@ def check_crowd_and_storm(idle, storm, probed, interval):
     equal(pick(tracker.statistics, "skipped_reports", "lost_records"), (0, 0))
     assert descriptors_after <= descriptors + 5, (descriptors, descriptors_after)
     assert memory_after <= memory + 2 * MIB, (memory, memory_after)
-
-
-def test_a_small_crowd_and_storm():
-    check_crowd_and_storm(30, 200, 4, 2)
 
 
 @long

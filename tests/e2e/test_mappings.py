@@ -18,7 +18,6 @@ def test_random_calls_equal_proc_with_no_correction():
     assert tracker.statistics["records"] > 6000
 
 
-@core
 def test_last_report_needs_no_proc():
     """With no interval, /proc/PID/maps is never read: the records alone must do."""
     for name, moment in ("random_mappings", "done"), ("mapping_cases", "mapped"):

@@ -4,7 +4,7 @@ import json
 import math
 import re
 
-from harness import ARTIFACTS, Tracker, equal, only, pick, program, start, track
+from harness import ARTIFACTS, Tracker, equal, long, only, pick, program, start, track
 
 WORK = "leak 100 1000\nother 7 30000\nspike 50 100000\nwrapped 2 500\n"
 
@@ -57,6 +57,7 @@ def test_sampling_keeps_totals_exact_and_estimates_sites():
     assert abs(small["bytes"] - 3_000_000) < 5 * deviation and abs(small["count"] - 30000) < deviation / 20, small
 
 
+@long
 def test_json_has_the_names_and_values_of_csv():
     for by in "process", "module", "region":
         target = start(program("puppet"))

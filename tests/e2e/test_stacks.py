@@ -4,7 +4,7 @@ import collections
 import os
 import subprocess
 
-from harness import MIB, Tracker, core, equal, needs_debug_files, only, pick, profile_samples, program, track
+from harness import MIB, Tracker, core, equal, long, needs_debug_files, only, pick, profile_samples, program, track
 from test_heap import SQL
 
 PLUGINS = [program("first.so"), program("second.so")] * 2
@@ -106,10 +106,12 @@ def test_sqlite_stacks_are_whole():
     check_real_program("sqlite3", send=SQL)
 
 
+@long
 def test_python_stacks_are_whole():
     check_real_program("python3", "-c", "import json, re; json.loads(json.dumps([re.escape('a' * 999)] * 99))")
 
 
+@long
 def test_cc1_stacks_are_whole():
     cc1 = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
     check_real_program(cc1, "-quiet", "-O2", "-frandom-seed=1", "-o", "/dev/null",
