@@ -52,9 +52,9 @@ def fuzzers():
 def guest(kernel, selection, claims):
     """Returns the status, and the names of the tests that passed.
 
-    QEMU translates code anew at each address, so only the core sets have their addresses randomised.
+    QEMU translates code anew at each address, so only the quickest kernel has its addresses randomised.
     """
-    layout = [] if selection == "--core" else ["-a", "norandmaps"]
+    layout = [] if kernel == "6.1" else ["-a", "norandmaps"]
     command = ["tests/guest/run", "-k", kernel, *layout, "-t", "9000" if "--long" in selection else "1400",
                f"{E2E} {selection} --claim {claims}"]
     passed = []
