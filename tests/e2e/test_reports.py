@@ -13,12 +13,12 @@ def test_a_slow_leak_is_the_first_suspect():
     """Until the tracker has learnt the program's steps, a stack may be cut short, and have a row of its own."""
     rows = track("--leaks", "--", program("suspects")).rows()
 
-    def total(function):
+    def total(function, column="bytes"):
         whole, *cut = sorted((row for row in rows if row["function"] == function), key=lambda row: -row["bytes"])
         assert all(row["stack_end"] == "not-copied" for row in cut), cut
-        return sum(row["bytes"] for row in (whole, *cut))
+        return sum(row[column] for row in (whole, *cut))
 
-    equal((rows[0]["function"], total("slow_leak")), ("slow_leak", 100 * 100))
+    equal((rows[0]["function"], total("slow_leak"), total("slow_leak", "count")), ("slow_leak", 10000, 100))
     assert rows[0]["growth_bytes_per_second"] > 0 and rows[0]["age_seconds"] > 0
     equal([row["function"] for row in rows if row["verdict"].startswith("suspect")], ["slow_leak"])
     equal(total("cache_put"), 100 * 10000)
