@@ -166,7 +166,9 @@ def test_high_overhead_is_warned_of():
     equal(tracker.last_rows()[0]["heap_coverage"], "exact")
 
 
-def check_crowd_and_storm(idle, storm, probed, interval):
+@long
+def test_idle_crowd_and_a_storm():
+    idle, storm, probed, interval = 500, 5000, 64, 5
     parent = start(program("puppet"))
     parent.ask(f"idle {idle}")
     tracker = Tracker("--all", "--heap-processes", probed, interval=str(interval))
@@ -187,8 +189,3 @@ def check_crowd_and_storm(idle, storm, probed, interval):
     equal(pick(tracker.statistics, "skipped_reports", "lost_records"), (0, 0))
     assert descriptors_after <= descriptors + 5, (descriptors, descriptors_after)
     assert memory_after <= memory + 2 * MIB, (memory, memory_after)
-
-
-@long
-def test_idle_crowd_and_a_storm():
-    check_crowd_and_storm(500, 5000, 64, 5)
